@@ -1,0 +1,67 @@
+import type { BackendSpec } from '../protocol/backend-specs.js';
+import type { Link } from './link.js';
+
+/** What a provider stores with a sandbox, so that it can be traced back to its workspace. */
+export interface SandboxIdentity {
+  /** `dws-` and 24 hex digits: unique to this deployment, workspace and slot, and valid at every provider. */
+  name: string;
+  /** 16 hex digits that tell this installation's sandboxes from those of others at the same provider. */
+  deployment: string;
+  workspaceId: string;
+}
+
+export interface Sandbox<Spec> extends SandboxIdentity {
+  spec: Spec;
+}
+
+/** One attempt at a lifecycle step. */
+export interface Step {
+  signal: AbortSignal;
+  /** Tells whoever waits how a slow step is going, in one line. */
+  progress(line: string): void;
+}
+
+/**
+ * Starts and stops sandboxes at one provider, and reaches the keeper in them. It knows nothing of tools.
+ *
+ * A worker may die at any point, so every method must be safe to run again, and twice at once. None may wait for a
+ * silent provider for ever. They throw `backend_failed` when trying again cannot help. Any other error that is not a
+ * `WorkspaceError` counts as an outage, and is retried.
+ */
+export interface Backend<Spec extends BackendSpec = BackendSpec> {
+  /** Whether only workers on the host that made a sandbox can reach it. */
+  readonly hostBound: boolean;
+  /** Spec fields that can never change. The others can while the workspace is closed, and `env` can at any time. */
+  readonly pinnedFields: readonly string[];
+
+  /** Whether the workdir outlives `close`. */
+  keepsFiles(spec: Spec): boolean;
+
+  /**
+   * Finds the sandbox or else creates it, and leaves it running.
+   * @throws `sandbox_lost` if `expectFiles` is set and the files that `close` kept are gone.
+   */
+  open(sandbox: Sandbox<Spec>, step: Step, options: { expectFiles: boolean }): Promise<void>;
+
+  /**
+   * Makes a paused or stopped sandbox run again.
+   * @throws `sandbox_lost` if there is none. It never creates one.
+   */
+  resume(sandbox: Sandbox<Spec>, step: Step): Promise<void>;
+
+  /** Stops the sandbox using CPU. With `deep`, it gives up its memory too, where that ends its processes. */
+  pause(sandbox: Sandbox<Spec>, step: Step, options: { deep: boolean }): Promise<void>;
+
+  /** Ends all processes and releases the sandbox. Where `keepsFiles`, the workdir and the keeper's state stay. */
+  close(sandbox: Sandbox<Spec>, step: Step): Promise<void>;
+
+  /** Removes everything but a directory that the user named. */
+  destroy(sandbox: Sandbox<Spec>, step: Step): Promise<void>;
+
+  /**
+   * Opens a link to the keeper, which it starts if need be. It never changes the sandbox's state, so that a late
+   * retry cannot undo a pause or a close.
+   * @throws `sandbox_stopped` if the sandbox is not running, and `sandbox_lost` if there is none.
+   */
+  connect(sandbox: Sandbox<Spec>, signal: AbortSignal): Promise<Link>;
+}

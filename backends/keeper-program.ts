@@ -1,0 +1,23 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import type { KeeperOptions } from '../protocol/keeper-options.js';
+
+let program: { fileName: string; code: Buffer } | undefined;
+
+/** The keeper as one file for Node.js 18 or later. Its name changes with its content. */
+export function keeperProgram(): { fileName: string; code: Buffer } {
+  if (!program) {
+    const code = readFileSync(require.resolve('#keeper'));
+    program = {
+      fileName: `keeper-${createHash('sha256').update(code).digest('hex').slice(0, 12)}.cjs`,
+      code,
+    };
+  }
+  return program;
+}
+
+/** The arguments for `node` that start the keeper, or join the one that runs, with a link on the standard streams. */
+export function keeperArguments(programPath: string, options: KeeperOptions): string[] {
+  // A small young generation keeps an idle keeper's memory low.
+  return ['--max-semi-space-size=2', programPath, JSON.stringify(options)];
+}

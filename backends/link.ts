@@ -1,0 +1,21 @@
+import type { Readable } from 'node:stream';
+
+export interface LinkRequest {
+  path: string;
+  body: string | Readable;
+  /** Ends the request, and the reading of its response. */
+  signal: AbortSignal;
+}
+
+export interface LinkResponse {
+  status: number;
+  body: Readable;
+}
+
+/** A held connection to one keeper, which carries many HTTP POST requests at once. */
+export interface Link {
+  readonly closed: boolean;
+  request(request: LinkRequest): Promise<LinkResponse>;
+  /** Leaves the keeper and its commands running. */
+  close(): void;
+}

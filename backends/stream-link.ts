@@ -1,0 +1,75 @@
+import http2 from 'node:http2';
+import { Duplex, type Readable, type Writable } from 'node:stream';
+import { finished, pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Link, LinkRequest, LinkResponse } from './link.js';
+
+/** The standard streams of a keeper process. */
+export interface KeeperStreams {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Lets go of the streams, without ending the process. */
+  detach(): void;
+}
+
+const WINDOW_BYTES = 4 * 1024 * 1024;
+
+/** A link that speaks HTTP/2 over a keeper's standard input and output. */
+export class StreamLink implements Link {
+  private readonly session: http2.ClientHttp2Session;
+  private readonly stderrEnded: Promise<unknown>;
+  private stderr = '';
+
+  constructor(streams: KeeperStreams) {
+    streams.stderr.on(
+      'data',
+      (chunk: Buffer) => (this.stderr = (this.stderr + chunk.toString()).slice(-2000)),
+    );
+    this.stderrEnded = finished(streams.stderr).catch(() => undefined);
+
+    const connection = Duplex.from({ readable: streams.stdout, writable: streams.stdin });
+    this.session = http2.connect('http://keeper', {
+      createConnection: () => connection,
+      settings: { initialWindowSize: WINDOW_BYTES, enablePush: false },
+    });
+    this.session.once('connect', () => {
+      if (!this.closed) this.session.setLocalWindowSize(WINDOW_BYTES);
+    });
+    for (const event of ['error', 'end', 'close']) connection.on(event, () => this.close());
+    // Each request in flight reports the failure.
+    this.session.on('error', () => this.close());
+    this.session.once('close', () => streams.detach());
+    this.session.unref();
+  }
+
+  get closed(): boolean {
+    return this.session.closed || this.session.destroyed;
+  }
+
+  async request(request: LinkRequest): Promise<LinkResponse> {
+    try {
+      return await this.send(request);
+    } catch (error) {
+      if (request.signal.aborted || !this.closed) throw error;
+      // A keeper that cannot start says why on its standard error.
+      await Promise.race([this.stderrEnded, sleep(100)]);
+      throw new Error(`The link to the keeper closed. ${this.stderr}`.trim(), { cause: error });
+    }
+  }
+
+  close(): void {
+    this.session.destroy();
+  }
+
+  private send({ path, body, signal }: LinkRequest): Promise<LinkResponse> {
+    return new Promise((resolve, reject) => {
+      const stream = this.session.request({ ':method': 'POST', ':path': path }, { signal });
+      stream.on('error', reject);
+      stream.once('close', () => reject(new Error('The keeper did not answer.')));
+      stream.once('response', (headers) => resolve({ status: headers[':status'] ?? 0, body: stream }));
+      if (typeof body === 'string') stream.end(body);
+      else pipeline(body, stream).catch(reject);
+    });
+  }
+}

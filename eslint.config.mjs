@@ -1,0 +1,56 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import ts from 'typescript-eslint';
+
+/** Folders follow where code runs. Each may import only from the folders listed for it. */
+const layers = {
+  protocol: [],
+  client: ['protocol', 'storage'],
+  workflows: ['protocol'],
+  activities: ['protocol', 'backends', 'storage'],
+  backends: ['protocol'],
+  keeper: ['protocol'],
+  storage: ['protocol'],
+  workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage'],
+  // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
+  cli: ['protocol', 'client'],
+};
+
+/** Code that runs in Temporal's isolate can use no other package. */
+const packages = { protocol: 'zod$', workflows: 'zod$|@temporalio/(workflow|common)$' };
+
+function layerRules([folder, allowed]) {
+  const forbidden = Object.keys(layers).filter((other) => other !== folder && !allowed.includes(other));
+  const patterns = [
+    {
+      regex: `^(\\.\\./)+(${forbidden.join('|')})(/|$)`,
+      message: `${folder}/ may import from: ${allowed.join(', ') || 'no other folder'}.`,
+    },
+  ];
+  if (folder in packages) {
+    patterns.push({
+      regex: `^(?!\\.|${packages[folder]})`,
+      message: `${folder}/ runs in Temporal's isolate.`,
+    });
+  }
+  return { files: [`${folder}/**/*.ts`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+export default defineConfig(
+  { ignores: ['dist', '**/node_modules', 'test/fixtures'] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: Object.keys(layers).map((folder) => `${folder}/**/*.ts`),
+    extends: [ts.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+    },
+  },
+  Object.entries(layers).map(layerRules),
+  { files: ['test/**/*.ts'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
+);

@@ -1,0 +1,46 @@
+import * as z from 'zod';
+import { environment, hostPath, plainText } from './fields.js';
+
+const localSpec = z.strictObject({
+  type: z.literal('local'),
+  /** Made if missing, and never deleted. Without it, the worker picks a directory, which `destroy` removes. */
+  workdir: hostPath.optional(),
+  env: environment.default({}),
+});
+
+const dockerSpec = z.strictObject({
+  type: z.literal('docker'),
+  baseImage: z
+    .string()
+    .regex(/^[a-zA-Z0-9][\w.:/@-]{0,400}$/, 'is not an image reference')
+    .default('python:3.11-slim'),
+  /** Bound at /workspace. Without it, the files go when the workspace closes. */
+  hostWorkdir: hostPath.optional(),
+  /** Deprecated: taken as `hostWorkdir`. */
+  workdir: hostPath.optional(),
+  /** Requirements for pip to install into the image. */
+  extraPip: z
+    .array(plainText.regex(/^[^-\s][^\r\n]*$/, 'must be one requirement, not a pip flag'))
+    .default([]),
+  /** The Node.js version to add to the image, such as `22`. Without it, the image's own is used if it has one. */
+  nodeVersion: z
+    .string()
+    .regex(/^(1[89]|[2-9]\d)(\.\d+){0,2}$/, 'must be a Node.js version from 18 on, such as "22"')
+    .optional(),
+  env: environment.default({}),
+  cpus: z.number().min(0.01).default(2),
+  memoryMb: z.int().min(128).default(2048),
+  maxProcesses: z.int().min(32).default(1024),
+  network: z.boolean().default(true),
+});
+
+export const backendSpec = z.discriminatedUnion('type', [localSpec, dockerSpec]);
+
+export type BackendSpec = z.output<typeof backendSpec>;
+export type BackendType = BackendSpec['type'];
+export type SpecOf<Type extends BackendType> = Extract<BackendSpec, { type: Type }>;
+
+export const backendTypes = backendSpec.options.map((option) => option.shape.type.value);
+
+/** The fields of any backend that name a directory on the worker's host. */
+export const hostPathFields = ['workdir', 'hostWorkdir'] as const;

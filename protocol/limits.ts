@@ -1,0 +1,34 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+const GiB = 1024 * MiB;
+const DAY = 24 * 60 * 60 * 1000;
+
+/** The fixed limits. docs/limits.md states each of them. */
+export const limits = {
+  /** Anything larger travels through storage, by reference, instead of through history. */
+  inlineBytes: 128 * KiB,
+  /** One call's input or result, as JSON. */
+  valueBytes: 64 * MiB,
+  /** One upload, download or snapshot. */
+  transferBytes: 16 * GiB,
+  specBytes: 64 * KiB,
+  runningCalls: 256,
+
+  /** Characters of a command's output in its result. */
+  resultChars: 30_000,
+  /** The start and the end of a command's output that are kept on disk. */
+  outputHeadBytes: 16 * MiB,
+  outputTailBytes: 1 * MiB,
+
+  /** The journal keeps a call until one of these three is passed. */
+  retainedCalls: 10_000,
+  retainedBytes: 1 * GiB,
+  retentionMs: 7 * DAY,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  for (const [unit, size] of Object.entries({ GiB, MiB, KiB })) {
+    if (bytes >= size) return `${Number((bytes / size).toFixed(1))} ${unit}`;
+  }
+  return `${bytes} bytes`;
+}

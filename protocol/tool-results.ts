@@ -1,0 +1,58 @@
+import * as z from 'zod';
+
+const textBlock = z.object({ type: z.literal('text'), text: z.string() });
+
+const dataBlock = z.object({
+  type: z.literal('data'),
+  source: z.discriminatedUnion('type', [
+    z.object({ type: z.literal('base64'), data: z.string(), media_type: z.string() }),
+    z.object({ type: z.literal('url'), url: z.string(), media_type: z.string() }),
+  ]),
+  name: z.string().nullable(),
+});
+
+const contentBlock = z.discriminatedUnion('type', [textBlock, dataBlock]);
+export type ContentBlock = z.infer<typeof contentBlock>;
+
+export const interruption = z.enum(['timeout', 'cancelled', 'sandbox_lost']);
+export type Interruption = z.infer<typeof interruption>;
+
+/** What a tool gives back. */
+export const toolOutput = z.object({
+  state: z.enum(['success', 'error', 'interrupted', 'denied']),
+  content: z.array(contentBlock),
+  metadata: z.looseObject({
+    /** Bash: the command's exit code, or 128 plus the number of the signal that ended it. */
+    exitCode: z.int().optional(),
+    /** Why the state is `interrupted`. */
+    reason: interruption.optional(),
+    /** Bash: the file in the sandbox that holds output too long for the result. */
+    outputFile: z.string().optional(),
+    /** Write and Edit: the change, as a unified diff. */
+    diff: z.string().optional(),
+  }),
+});
+export type ToolOutput = z.infer<typeof toolOutput>;
+
+export interface ToolResult extends ToolOutput {
+  callId: string;
+  /** The text blocks of `content`, joined. */
+  text: string;
+}
+
+export function textOutput(
+  state: ToolOutput['state'],
+  text: string,
+  metadata: ToolOutput['metadata'] = {},
+): ToolOutput {
+  return { state, content: [{ type: 'text', text }], metadata };
+}
+
+export const toolDefinition = z.object({
+  name: z.string(),
+  description: z.string(),
+  /** A JSON Schema. */
+  inputSchema: z.record(z.string(), z.unknown()),
+  readOnly: z.boolean(),
+});
+export type ToolDefinition = z.infer<typeof toolDefinition>;
