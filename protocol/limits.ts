@@ -20,6 +20,19 @@ export const limits = {
   outputHeadBytes: 16 * MiB,
   outputTailBytes: 1 * MiB,
 
+  /** The text that one Read, Glob or Grep returns. */
+  pageBytes: 100_000,
+  readLines: 2000,
+  lineChars: 2000,
+  /** In base64 this is 5 MiB, a common limit of model APIs. */
+  imageBytes: 3840 * KiB,
+  /** A file that Edit changes or Write replaces. */
+  editBytes: 64 * MiB,
+  diffBytes: 20_000,
+  globFiles: 1000,
+  /** One Read, Glob or Grep. */
+  searchMs: 30_000,
+
   /** The journal keeps a call until one of these three is passed. */
   retainedCalls: 10_000,
   retainedBytes: 1 * GiB,

@@ -1,0 +1,74 @@
+import { readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { errnoOf, WorkspaceError } from '../../protocol/errors.js';
+import type { KeeperOptions } from '../../protocol/keeper-options.js';
+import { CALLS_FOLDER } from '../context.js';
+import { isMissing } from './stat.js';
+
+/** As many as Linux follows. */
+const MAX_LINKS = 40;
+
+export interface ResolvedPath {
+  /** Absolute, as the caller spelled it. For messages. */
+  path: string;
+  /** With every symbolic link followed. For I/O and locks. */
+  realPath: string;
+}
+
+/**
+ * Resolves a caller's path, which need not exist, against the workdir.
+ * Throws `not_allowed` if the keeper is confined and the path really lies outside.
+ */
+export async function resolvePath(
+  given: string,
+  access: 'read' | 'write',
+  { workdir, stateDir, confined }: KeeperOptions,
+): Promise<ResolvedPath> {
+  // Taken literally, this would make a directory named ~, which is dangerous to remove from a shell.
+  if (given === '~' || given.startsWith('~/')) {
+    throw new WorkspaceError(
+      'invalid_input',
+      `The ~ in ${given} is not expanded. Give an absolute path, or one relative to ${workdir}.`,
+    );
+  }
+  const path = resolve(workdir, given);
+  const realPath = await realPathOf(path);
+  if (!confined || isInside(await realPathOf(workdir), realPath)) return { path, realPath };
+  if (access === 'read' && isInside(join(await realPathOf(stateDir), CALLS_FOLDER), realPath)) {
+    return { path, realPath };
+  }
+  throw new WorkspaceError(
+    'not_allowed',
+    `${path} leads outside the workdir. Use a path that stays inside ${workdir}.`,
+  );
+}
+
+/** Like `realpath`, but for a missing file or a dangling link it says where the file would be created. */
+export function realPathOf(absolutePath: string): Promise<string> {
+  let links = 0;
+  const loop = () =>
+    new WorkspaceError('invalid_input', `${absolutePath} leads into a loop of symbolic links.`);
+
+  async function follow(path: string): Promise<string> {
+    try {
+      return await realpath(path);
+    } catch (error) {
+      if (errnoOf(error) === 'ELOOP') throw loop();
+      if (!isMissing(error)) throw error;
+    }
+    const parent = await follow(dirname(path));
+    const entry = join(parent, basename(path));
+    const target = await readlink(entry).catch(() => undefined);
+    if (target === undefined) return entry;
+    if (++links > MAX_LINKS) throw loop();
+    // Not `join`: a .. in the target applies after the links before it are followed.
+    return follow(isAbsolute(target) ? target : `${parent}/${target}`);
+  }
+
+  return follow(absolutePath);
+}
+
+/** Whether `path` is `directory` or lies below it. Both are absolute and normalized. */
+export function isInside(directory: string, path: string): boolean {
+  return path === directory || path.startsWith(join(directory, '/'));
+}

@@ -1,0 +1,29 @@
+import type { Stats } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { errnoOf, WorkspaceError } from '../../protocol/errors.js';
+
+/** Whether an error says that nothing is at the path. */
+export function isMissing(error: unknown): boolean {
+  const errno = errnoOf(error);
+  return errno === 'ENOENT' || errno === 'ENOTDIR';
+}
+
+export async function statIfExists(path: string): Promise<Stats | undefined> {
+  try {
+    return await stat(path);
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+/** Refuses directories, and the pipes, sockets and devices that could block or never end. */
+export function requireRegularFile(path: string, stats: Stats): void {
+  if (stats.isFile()) return;
+  throw new WorkspaceError(
+    'invalid_input',
+    stats.isDirectory()
+      ? `${path} is a directory. Name a file; Glob lists those in it.`
+      : `${path} is a pipe, socket or device, not a regular file. Use Bash for it.`,
+  );
+}
