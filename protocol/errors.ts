@@ -17,6 +17,7 @@ export const errorCodes = [
   'sandbox_lost',
   // Something is set up wrongly.
   'backend_failed',
+  'storage_failed',
   'storage_not_shared',
   // Something is away. The same request may work later.
   'server_unavailable',

@@ -1,0 +1,206 @@
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
+import { addAbortSignal, Readable } from 'node:stream';
+import { buffer, text } from 'node:stream/consumers';
+import { type BlobRef, blobRef } from '../protocol/blobs.js';
+import { messageOf, WorkspaceError } from '../protocol/errors.js';
+import { formatBytes, limits } from '../protocol/limits.js';
+import { BLOB, type Driver } from './driver.js';
+import { MARKER, newMarker, parseMarker } from './marker.js';
+
+/** A younger partial write may still be under way, however old the blobs that a sweep asks for. */
+const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
+
+/**
+ * Blobs by content hash, in folders. Any method may throw `storage_unavailable` (an outage) or
+ * `storage_failed` (wrong set-up or damaged data, which no retry mends).
+ */
+export class Storage {
+  constructor(private readonly driver: Driver) {}
+
+  /** Where the store is, for messages. */
+  get location(): string {
+    return this.driver.location;
+  }
+
+  /**
+   * Stores `data` whole or not at all, and consumes or destroys it either way. Throws `too_large` past the
+   * limit, the stream's own error if it fails, and the signal's reason if it is aborted.
+   */
+  async put(
+    folder: string,
+    data: Buffer | Readable,
+    { signal, maxBytes = Infinity }: { signal?: AbortSignal; maxBytes?: number } = {},
+  ): Promise<BlobRef> {
+    const source = Buffer.isBuffer(data) ? Readable.from([data]) : data;
+    // The stream may fail before it is read. Reading it then throws that error.
+    source.on('error', () => undefined);
+    if (signal) addAbortSignal(signal, source);
+
+    const limit = Math.min(maxBytes, limits.transferBytes);
+    const hash = createHash('sha256');
+    let size = 0;
+    let sha256 = '';
+    let sourceError: unknown;
+    async function* measured(): AsyncGenerator<Buffer> {
+      try {
+        for await (const piece of source as AsyncIterable<Buffer | string>) {
+          const chunk = Buffer.isBuffer(piece) ? piece : Buffer.from(piece);
+          size += chunk.length;
+          if (size > limit) {
+            throw new WorkspaceError(
+              'too_large',
+              `The data is larger than the limit of ${formatBytes(limit)}. Send less at a time.`,
+            );
+          }
+          hash.update(chunk);
+          yield chunk;
+        }
+        sha256 = hash.digest('hex');
+      } catch (error) {
+        sourceError = error;
+        throw error;
+      }
+    }
+
+    try {
+      checkFolder(folder);
+      const store = (await this.readId(signal)) ?? (await this.createId());
+      await this.driver.write(folder, measured(), () => sha256 + BLOB, signal);
+      return { store, folder, sha256, size };
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw error === sourceError ? error : this.explain(error);
+    } finally {
+      source.destroy();
+    }
+  }
+
+  /**
+   * Throws `storage_not_shared` for a reference into another store, and `not_found` for a blob that is gone.
+   * If the size or hash is wrong, the stream fails before it gives its last bytes.
+   */
+  async get(ref: BlobRef, { signal }: { signal?: AbortSignal } = {}): Promise<Readable> {
+    const source = await this.open(ref, signal).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      throw this.explain(error);
+    });
+    source.on('error', () => undefined);
+    if (signal) addAbortSignal(signal, source);
+    const stream = Readable.from(this.verified(ref, source, signal), { objectMode: false });
+    return stream.once('close', () => source.destroy());
+  }
+
+  async read(ref: BlobRef): Promise<Buffer> {
+    return buffer(await this.get(ref));
+  }
+
+  /** Removes a folder and all below it. A missing one is fine. */
+  async remove(folder: string): Promise<void> {
+    checkFolder(folder);
+    await this.driver.remove(folder).catch((error: unknown) => {
+      throw this.explain(error);
+    });
+  }
+
+  /** Removes the blobs under `folder` that were last put more than `olderThanMs` ago, and abandoned writes. */
+  async sweep(folder: string, olderThanMs: number): Promise<void> {
+    checkFolder(folder);
+    const now = Date.now();
+    const cutoffs = { blobs: now - olderThanMs, partials: now - ABANDONED_AFTER_MS };
+    await this.driver.sweep(folder, cutoffs).catch((error: unknown) => {
+      throw this.explain(error);
+    });
+  }
+
+  /** Writes, reads and removes a blob, and returns the store's id. */
+  async check(): Promise<string> {
+    const ref = await this.put(`check-${randomUUID()}`, randomBytes(32));
+    await this.read(ref);
+    await this.remove(ref.folder);
+    return ref.store;
+  }
+
+  /** Never cached: a store that is wiped under a running process gets a new id, which all must agree on. */
+  private async readId(signal?: AbortSignal): Promise<string | undefined> {
+    const marker = await this.driver.open(MARKER, signal);
+    return marker && parseMarker(await text(marker), this.location);
+  }
+
+  private async createId(): Promise<string> {
+    await this.driver.create(MARKER, newMarker());
+    const id = await this.readId();
+    if (id === undefined) throw new Error(`${MARKER} was written, but is not there`);
+    return id;
+  }
+
+  private async open(ref: BlobRef, signal?: AbortSignal): Promise<Readable> {
+    if (!blobRef.safeParse(ref).success) {
+      throw new WorkspaceError('invalid_input', 'That is not a storage reference. Pass one on unchanged.');
+    }
+    if (ref.store !== (await this.readId(signal))) {
+      throw new WorkspaceError(
+        'storage_not_shared',
+        `The client and the worker use different stores, or the store was wiped: this side uses ${this.location}, ` +
+          `which is not the store (${ref.store}) that holds the data. Set DWS_STORAGE on both to one place ` +
+          'that both can reach: a shared directory, or s3://bucket/prefix.',
+      );
+    }
+    const source = await this.driver.open(keyOf(ref), signal);
+    if (source) return source;
+    throw new WorkspaceError(
+      'not_found',
+      `The blob ${keyOf(ref)} is no longer in ${this.location}. It has expired or was removed.`,
+    );
+  }
+
+  private async *verified(ref: BlobRef, source: Readable, signal?: AbortSignal): AsyncGenerator<Buffer> {
+    const hash = createHash('sha256');
+    let size = 0;
+    // A reader that counts bytes, as HTTP does, would take the last chunk for success.
+    let held: Buffer | undefined;
+    try {
+      for await (const chunk of source as AsyncIterable<Buffer>) {
+        size += chunk.length;
+        if (size > ref.size) break;
+        hash.update(chunk);
+        if (held) yield held;
+        held = chunk;
+      }
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw this.explain(error);
+    }
+    if (size !== ref.size || hash.digest('hex') !== ref.sha256) {
+      throw new WorkspaceError(
+        'storage_failed',
+        `The blob ${keyOf(ref)} in ${this.location} is damaged: its size or hash is wrong. Send the data again.`,
+      );
+    }
+    if (held) yield held;
+  }
+
+  private explain(error: unknown): WorkspaceError {
+    if (error instanceof WorkspaceError) return error;
+    const remedy = this.driver.remedy(error);
+    const cause = messageOf(error).replace(/\.$/, '') || String(error);
+    return remedy === undefined
+      ? new WorkspaceError('storage_unavailable', `Storage at ${this.location} is unavailable: ${cause}.`, {
+          cause: error,
+        })
+      : new WorkspaceError('storage_failed', `Cannot use storage at ${this.location}: ${cause}. ${remedy}`, {
+          cause: error,
+        });
+  }
+}
+
+function keyOf({ folder, sha256 }: BlobRef): string {
+  return `${folder}/${sha256}${BLOB}`;
+}
+
+function checkFolder(folder: string): void {
+  if (blobRef.shape.folder.safeParse(folder).success) return;
+  throw new WorkspaceError(
+    'invalid_input',
+    `${JSON.stringify(folder)} is not a storage folder. Use up to 300 of a-z, 0-9 and "-", with "/" between names.`,
+  );
+}
