@@ -6,12 +6,13 @@ import ts from 'typescript-eslint';
 /** Folders follow where code runs. Each may import only from the folders listed for it. */
 const layers = {
   protocol: [],
-  client: ['protocol', 'storage'],
+  client: ['protocol', 'storage', 'archive'],
   workflows: ['protocol'],
-  activities: ['protocol', 'backends', 'storage'],
+  activities: ['protocol', 'backends', 'storage', 'archive'],
   backends: ['protocol'],
-  keeper: ['protocol'],
+  keeper: ['protocol', 'archive'],
   storage: ['protocol'],
+  archive: ['protocol'],
   workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage'],
   // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
   cli: ['protocol', 'client'],
