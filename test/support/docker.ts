@@ -1,0 +1,62 @@
+import { execFile, spawnSync } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { backendSpec } from '../../protocol/backend-specs.js';
+
+const run = promisify(execFile);
+const script = join(__dirname, '../../scripts/test-engine.sh');
+
+/** A base image to run tests in. scripts/test-engine.sh names one that needs no registry. */
+export const dockerImage = process.env.DWS_TEST_IMAGE ?? backendSpec.parse({ type: 'docker' }).baseImage;
+
+/** A base image with Python and pip, but neither Node.js nor ripgrep. */
+export const bareImage = process.env.DWS_TEST_BARE_IMAGE ?? 'python:3.11-slim';
+
+function succeeds(program, ...args) {
+  return spawnSync(program, args, { stdio: 'ignore', timeout: 10_000 }).status === 0;
+}
+
+/** Skips what this machine cannot run. CI must run everything, so there it fails instead. */
+function describeWhen(isPossible, need) {
+  return (name, tests) => {
+    if (isPossible()) describe(name, tests);
+    else if (process.env.CI !== 'true') describe.skip(name, tests);
+    else
+      test(name, () => {
+        throw new Error(`These tests need ${need}. See scripts/test-engine.sh.`);
+      });
+  };
+}
+
+export const describeDocker = describeWhen(() => succeeds('docker', 'version'), 'a Docker engine');
+
+/** For tests that call `startPrivateEngine`. */
+export const describePrivateEngine = describeWhen(
+  () => process.getuid() === 0 && succeeds('dockerd', '--version') && succeeds('debootstrap', '--version'),
+  'root, dockerd and debootstrap',
+);
+
+/** Runs the Docker CLI, to see the engine apart from the code under test. */
+export async function docker(...args) {
+  return (await run('docker', args)).stdout.trim();
+}
+
+/** An engine that a test may stop. Its one image has bash, Node.js and ripgrep, but no Python. */
+export async function startPrivateEngine() {
+  const directory = await mkdtemp('/var/tmp/dws-');
+  const control = (...args) => run(script, args, { env: { ...process.env, DWS_TEST_ENGINE_DIR: directory } });
+  const start = () => control('start', 'small');
+  const stop = () => control('stop');
+  const remove = async () => {
+    await stop();
+    await rm(directory, { recursive: true });
+  };
+  try {
+    const [, image] = /DWS_TEST_IMAGE=(.+)/.exec((await start()).stdout);
+    return { dockerHost: `unix://${directory}/docker.sock`, image, start, stop, remove };
+  } catch (error) {
+    await remove();
+    throw error;
+  }
+}
