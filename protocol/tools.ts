@@ -109,7 +109,7 @@ const grep = {
   description: [
     'Searches the content of files with a regular expression, using ripgrep. Results are ordered by path.',
     'Hidden files are searched. Binary files, version control directories and what .gitignore lists are not,',
-    'unless path names them. Long results come in pages, and say which offset continues.',
+    'unless path or glob names them. Long results come in pages, and say which offset continues.',
   ].join(' '),
   readOnly: true,
   input: z.strictObject({

@@ -1,6 +1,7 @@
 import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { errnoOf, WorkspaceError } from '../../protocol/errors.js';
+import type { ResolvedPath } from './paths.js';
 
 /** Whether an error says that nothing is at the path. */
 export function isMissing(error: unknown): boolean {
@@ -26,4 +27,10 @@ export function requireRegularFile(path: string, stats: Stats): void {
       ? `${path} is a directory. Name a file; Glob lists those in it.`
       : `${path} is a pipe, socket or device, not a regular file. Use Bash for it.`,
   );
+}
+
+export async function statExisting({ path, realPath }: ResolvedPath): Promise<Stats> {
+  const stats = await statIfExists(realPath);
+  if (stats) return stats;
+  throw new WorkspaceError('not_found', `${path} does not exist. Check the path, or look for it with Glob.`);
 }

@@ -1,0 +1,71 @@
+import { basename, dirname, join, relative } from 'node:path';
+import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
+import type { ToolInput } from '../../protocol/tools.js';
+import type { ToolContext } from '../context.js';
+import { withDeadline } from '../files/deadline.js';
+import { Page } from '../files/page.js';
+import { isInside, realPathOf, resolvePath } from '../files/paths.js';
+import { requireRegularFile, statExisting } from '../files/stat.js';
+import { withInheritedIgnores } from '../search/ignore-rules.js';
+import { ripgrepArguments } from '../search/ripgrep-arguments.js';
+import { runRipgrep } from '../search/ripgrep.js';
+
+const DEFAULT_HEAD_LIMIT = 250;
+
+interface Scope {
+  /** Where ripgrep runs. Globs and ignore rules count from here. */
+  cwd: string;
+  /** The searched directory, relative to `cwd`. */
+  subdirectory: string;
+  args: string[];
+  /** What ripgrep is told to search, which then starts each line of its output. */
+  operand: string;
+  /** What the result shows in its place. */
+  shown: string;
+}
+
+export async function grep(input: ToolInput<'Grep'>, context: ToolContext): Promise<ToolOutput> {
+  const { path = '.', offset = 0, head_limit = DEFAULT_HEAD_LIMIT } = input;
+  const { cwd, subdirectory, args, operand, shown } = await scopeOf(path, context);
+  const page = new Page(head_limit || Infinity);
+
+  const someUnreadable = await withDeadline(
+    context.signal,
+    'Narrow the search with path, glob or type.',
+    (signal) =>
+      withInheritedIgnores(cwd, subdirectory, (ignores) =>
+        runRipgrep({
+          args: [...ripgrepArguments(input, subdirectory), ...ignores, ...args, '--', operand],
+          cwd,
+          fallback: context.ripgrep,
+          signal,
+          skip: offset,
+          onLine: (line) => page.add(line.startsWith(operand) ? shown + line.slice(operand.length) : line),
+        }),
+      ),
+  );
+
+  const count = page.lines.length;
+  const text = page.text(
+    count === 0 && (offset === 0 ? 'No matches found.' : `No matches found from offset ${offset} on.`),
+    page.overflowed && `More results follow. Continue with offset ${offset + count}.`,
+    someUnreadable && 'Some files or directories could not be read.',
+  );
+  return textOutput('success', text);
+}
+
+async function scopeOf(given: string, context: ToolContext): Promise<Scope> {
+  const target = await resolvePath(given, 'read', context);
+  const { path, realPath } = target;
+  const stats = await statExisting(target);
+  if (!stats.isDirectory()) {
+    requireRegularFile(path, stats);
+    // A file that was asked for by name is searched even if it has NULs, as the output of commands may.
+    const operand = `./${basename(realPath)}`;
+    return { cwd: dirname(realPath), subdirectory: '', args: ['--text'], operand, shown: path };
+  }
+  const workdir = await realPathOf(context.workdir);
+  const cwd = isInside(workdir, realPath) ? workdir : realPath;
+  const subdirectory = relative(cwd, realPath);
+  return { cwd, subdirectory, args: [], operand: `.${join('/', subdirectory, '/')}`, shown: join(path, '/') };
+}
