@@ -5,6 +5,8 @@ import { WorkspaceError } from '../protocol/errors.js';
 import { DirectoryDriver } from './directory.js';
 import type { Driver } from './driver.js';
 import { stateHome } from './home.js';
+import { parseS3Url } from './s3-url.js';
+import { S3Driver } from './s3.js';
 import { Storage } from './storage.js';
 
 export { Storage };
@@ -27,6 +29,8 @@ function driverFor(location: string): Driver {
       return new DirectoryDriver(resolve(location.replace(/^~(?=\/|$)/, homedir)));
     case 'file':
       return new DirectoryDriver(pathOf(location));
+    case 's3':
+      return new S3Driver(parseS3Url(location));
     default:
       throw new WorkspaceError(
         'invalid_input',

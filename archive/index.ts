@@ -1,0 +1,2 @@
+export { extractArchive } from './extract.js';
+export { measureDirectory, packDirectory } from './pack.js';

@@ -1,0 +1,14 @@
+/** One entry of an archive, whatever its format. Nothing in it is trusted. */
+export type Member = { name: string; mode: number | undefined; mtime: Date | undefined } & (
+  | { type: 'directory' }
+  | { type: 'symlink' | 'hardlink'; target: string }
+  /** `content` gives exactly `size` bytes or fails. It must be read before the next member. */
+  | { type: 'file'; size: number; content: AsyncIterable<Buffer> }
+);
+
+export interface Totals {
+  /** Everything but directories. */
+  files: number;
+  /** The files' content, with hard-linked content counted once. A tar of them is somewhat larger. */
+  bytes: number;
+}
