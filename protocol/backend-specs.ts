@@ -12,7 +12,9 @@ const dockerSpec = z.strictObject({
   type: z.literal('docker'),
   baseImage: z
     .string()
-    .regex(/^[a-zA-Z0-9][\w.:/@-]{0,400}$/, 'is not an image reference')
+    .max(400)
+    // It becomes part of a request's path, so no part of it may be empty or `..`.
+    .regex(/^[a-zA-Z0-9][\w.:@-]*(\/[a-zA-Z0-9][\w.:@-]*)*$/, 'is not an image reference')
     .default('python:3.11-slim'),
   /** Bound at /workspace. Without it, the files go when the workspace closes. */
   hostWorkdir: hostPath.optional(),

@@ -1,0 +1,109 @@
+import type Docker from 'dockerode';
+import type { SpecOf } from '../../protocol/backend-specs.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { Sandbox } from '../backend.js';
+
+export type DockerSpec = SpecOf<'docker'>;
+
+export const WORKDIR = '/workspace';
+export const STATE_DIR = '/var/lib/dws';
+export const ROOT = '0:0';
+/** The home of any user but root. */
+export const HOME = '/home/dws';
+
+/** Labels hold one setting each, as JSON. */
+const SETTING_LABEL = 'dws.setting.';
+
+/** What package managers need to unpack files and to switch users, and the keeper to end those users' processes. */
+const CAPABILITIES = ['CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'SETGID', 'SETUID', 'KILL'];
+
+/** A shell that suspends itself has no child, and no name, that an agent's `pkill` is likely to match. */
+const MAIN_PROCESS = ['/bin/sh', '-c', 'trap "" HUP INT TERM; while :; do kill -STOP $$; done'];
+
+export function stateVolumeOf(sandbox: Sandbox<DockerSpec>): string {
+  return `${sandbox.name}-state`;
+}
+
+export function containerOptions(
+  sandbox: Sandbox<DockerSpec>,
+  { image, user, engineCpus }: { image: string; user: string; engineCpus: number },
+): Docker.ContainerCreateOptions {
+  const { spec } = sandbox;
+  const labels = {
+    'dws.format': '1',
+    'dws.deployment': sandbox.deployment,
+    'dws.workspace': sandbox.workspaceId,
+  };
+  const memory = spec.memoryMb * 1024 * 1024;
+  return {
+    Image: image,
+    Labels: { ...labels, ...settingLabels(spec) },
+    Entrypoint: MAIN_PROCESS,
+    Healthcheck: { Test: ['NONE'] },
+    // Only the main process would hear a gentler signal, and it has nothing to save.
+    StopSignal: 'SIGKILL',
+    WorkingDir: WORKDIR,
+    User: user,
+    Env: [`HOME=${user === ROOT ? '/root' : HOME}`],
+    HostConfig: {
+      Init: true,
+      CapDrop: ['ALL'],
+      CapAdd: CAPABILITIES,
+      SecurityOpt: ['no-new-privileges'],
+      NanoCpus: Math.round(Math.min(spec.cpus, engineCpus) * 1e9),
+      Memory: memory,
+      MemorySwap: memory,
+      PidsLimit: spec.maxProcesses,
+      NetworkMode: spec.network ? undefined : 'none',
+      // Unlike `Binds`, these take any path, and never make a missing directory.
+      Mounts:
+        spec.hostWorkdir === undefined
+          ? []
+          : [
+              { Type: 'bind', Source: spec.hostWorkdir, Target: WORKDIR },
+              {
+                Type: 'volume',
+                Source: stateVolumeOf(sandbox),
+                Target: STATE_DIR,
+                VolumeOptions: {
+                  Labels: labels,
+                  NoCopy: false,
+                  DriverConfig: { Name: 'local', Options: {} },
+                },
+              },
+            ],
+    },
+  };
+}
+
+/** Refuses a container that was made for another spec. Replacing it would lose what lies outside `hostWorkdir`. */
+export function checkSettings(found: Docker.ContainerInspectInfo, sandbox: Sandbox<DockerSpec>): void {
+  const labels = found.Config.Labels;
+  if (labels['dws.workspace'] !== sandbox.workspaceId) {
+    throw new WorkspaceError(
+      'backend_failed',
+      `A container that is not this workspace's has the name ${sandbox.name}. Rename or remove it.`,
+    );
+  }
+  // A container from an older release has no label for a newer setting.
+  const differences = Object.entries(settingLabels(sandbox.spec))
+    .filter(([label, value]) => label in labels && labels[label] !== value)
+    .map(([label]) => label.slice(SETTING_LABEL.length));
+  if (differences.length === 0) return;
+  throw new WorkspaceError(
+    'backend_failed',
+    `The container ${sandbox.name} already exists, with other settings for: ${differences.join(', ')}. ` +
+      `To keep it, use the settings that its labels show (docker inspect ${sandbox.name}). ` +
+      `To discard it, and its files outside any hostWorkdir, run: docker rm --force ${sandbox.name}`,
+  );
+}
+
+function settingLabels({ type, env, workdir, ...settings }: DockerSpec): Record<string, string> {
+  const { hostWorkdir = null, nodeVersion = null } = settings;
+  return Object.fromEntries(
+    Object.entries({ ...settings, hostWorkdir, nodeVersion }).map(([name, value]) => [
+      SETTING_LABEL + name,
+      JSON.stringify(value),
+    ]),
+  );
+}

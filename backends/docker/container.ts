@@ -1,0 +1,94 @@
+import type Docker from 'dockerode';
+import { WorkspaceError } from '../../protocol/errors.js';
+import { isRefusal, unlessMissing, type Engine } from './engine.js';
+
+/** `stopped` covers a container that never ran, and `gone` one that is being removed. */
+export type ContainerState = 'running' | 'frozen' | 'stopped' | 'gone';
+type Action = 'start' | 'stop' | 'pause' | 'unpause';
+
+export function stateOf(found: Docker.ContainerInspectInfo | undefined): ContainerState {
+  if (!found || ['removing', 'dead'].includes(found.State.Status)) return 'gone';
+  return found.State.Paused ? 'frozen' : found.State.Running ? 'running' : 'stopped';
+}
+
+/** One named container, for the length of one step. Other workers may act on it at the same time. */
+export class Container {
+  constructor(
+    private readonly engine: Engine,
+    readonly name: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  call<Result>(
+    request: (container: Docker.Container, abortSignal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    return this.engine.call(this.signal, (docker, abortSignal) =>
+      request(docker.getContainer(this.name), abortSignal),
+    );
+  }
+
+  inspect(): Promise<Docker.ContainerInspectInfo | undefined> {
+    return this.call((container, abortSignal) => container.inspect({ abortSignal })).catch(unlessMissing);
+  }
+
+  async state(): Promise<ContainerState> {
+    return stateOf(await this.inspect());
+  }
+
+  /** Creates the container, unless a rival gets there first. Gives the one that has the name. */
+  create(options: Docker.ContainerCreateOptions): Promise<Docker.ContainerInspectInfo> {
+    // A name is taken a moment before its container can be inspected, and until it is wholly removed.
+    return this.engine.until(this.signal, `free the name ${this.name}`, async () => {
+      try {
+        await this.engine.call(this.signal, (docker, abortSignal) =>
+          docker.createContainer({ ...options, name: this.name, abortSignal }),
+        );
+      } catch (error) {
+        // Podman answers a taken name with 500.
+        const taken = isRefusal(error, 409) || (isRefusal(error, 500) && /already in use/.test(error.reason));
+        if (!taken) throw error;
+      }
+      const found = await this.inspect();
+      return stateOf(found) === 'gone' ? undefined : found;
+    });
+  }
+
+  /** Takes the action that is listed for the container's state, if any. Gives the state that it was in. */
+  async change(
+    state: ContainerState,
+    actions: Partial<Record<ContainerState, Action>>,
+  ): Promise<ContainerState> {
+    const action = actions[state];
+    if (!action) return state;
+    try {
+      await this.call((container: Record<Action, (options: object) => Promise<unknown>>, abortSignal) =>
+        container[action]({ abortSignal }),
+      );
+      return state;
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      // Engines differ in how they refuse a step that a rival has just taken, so look instead.
+      const current = await this.state();
+      if (current === state) throw error;
+      return this.change(current, actions);
+    }
+  }
+
+  /** Ends its processes, and removes it with its anonymous volumes. */
+  async remove(): Promise<void> {
+    await this.engine.until(this.signal, `remove the container ${this.name}`, async () => {
+      try {
+        await this.call((container, abortSignal) => container.remove({ force: true, v: true, abortSignal }));
+      } catch (error) {
+        // A rival is removing it.
+        if (isRefusal(error, 409)) return undefined;
+        unlessMissing(error);
+      }
+      return true;
+    });
+  }
+
+  lost(): WorkspaceError {
+    return new WorkspaceError('sandbox_lost', `The container ${this.name} no longer exists.`);
+  }
+}

@@ -1,0 +1,73 @@
+import type { DockerSpec } from './container-options.js';
+
+/** Part of every image's tag. Raise it when the same base and spec come to give another Dockerfile. */
+export const RECIPE_VERSION = 1;
+export const ADDED_NODE = '/opt/dws/node';
+
+const DEFAULT_NODE_VERSION = '22';
+const OLDEST_NODE_MAJOR = 18;
+
+/** What a base image has. */
+export interface BaseContents {
+  /** Such as `20.11.1`. */
+  nodeVersion: string | undefined;
+  ripgrep: boolean;
+  /** Whether its C library is musl, as on Alpine, and not glibc. */
+  musl: boolean;
+  libstdcxx: boolean;
+}
+
+export interface Recipe {
+  baseId: string;
+  base: BaseContents;
+  spec: Pick<DockerSpec, 'extraPip' | 'nodeVersion'>;
+  /** Whether the build's context holds an `rg` that runs on this base. */
+  ripgrepInContext: boolean;
+}
+
+const INSTALL_RIPGREP = [
+  'if command -v apt-get; then apt-get update && apt-get install -y --no-install-recommends ripgrep && rm -rf /var/lib/apt/lists/*',
+  'elif command -v apk; then apk add --no-cache ripgrep',
+  'elif command -v dnf; then dnf install -y ripgrep && dnf clean all',
+  'else echo "Add ripgrep to the base image: it has none of apt-get, apk and dnf." >&2; exit 1',
+  'fi',
+].join('; ');
+
+/** Adds what the base lacks. Gives `undefined` if it lacks nothing. */
+export function dockerfileFor(recipe: Recipe): string | undefined {
+  const steps = [...nodeSteps(recipe), ...ripgrepSteps(recipe), ...pipSteps(recipe)];
+  return steps.length > 0 ? [`FROM ${recipe.baseId}`, 'USER 0:0', ...steps, ''].join('\n') : undefined;
+}
+
+function nodeSteps({ base, spec }: Recipe): string[] {
+  const suits = spec.nodeVersion
+    ? `${base.nodeVersion ?? ''}.`.startsWith(`${spec.nodeVersion}.`)
+    : parseInt(base.nodeVersion ?? '0') >= OLDEST_NODE_MAJOR;
+  if (suits) return [];
+
+  const from = `--from=node:${spec.nodeVersion ?? DEFAULT_NODE_VERSION}-${base.musl ? 'alpine' : 'slim'}`;
+  const steps = [`COPY ${from} /usr/local ${ADDED_NODE}`];
+  if (base.musl && !base.libstdcxx) {
+    steps.push(`COPY ${from} /usr/lib/libstdc++.so.6 /usr/lib/libgcc_s.so.1 /usr/lib/`);
+  }
+  // A Node.js too old for the keeper may be just what the project needs, so the agent keeps it.
+  if (spec.nodeVersion || !base.nodeVersion) steps.push(`ENV PATH="${ADDED_NODE}/bin:$PATH"`);
+  return [...steps, run(`${ADDED_NODE}/bin/node`, '--version')];
+}
+
+function ripgrepSteps({ base, ripgrepInContext }: Recipe): string[] {
+  if (base.ripgrep) return [];
+  return [ripgrepInContext ? 'COPY rg /usr/local/bin/rg' : run('/bin/sh', '-c', INSTALL_RIPGREP)];
+}
+
+function pipSteps({ spec }: Recipe): string[] {
+  if (spec.extraPip.length === 0) return [];
+  // Distributions guard their own Python against pip. As a variable, the override is ignored by a pip too old for it.
+  const pip = ['env', 'PIP_BREAK_SYSTEM_PACKAGES=1', 'python3', '-m', 'pip'];
+  return [run(...pip, 'install', '--no-cache-dir', '--', ...spec.extraPip)];
+}
+
+/** In this form, neither a shell nor the builder interprets the arguments. */
+function run(...command: string[]): string {
+  return `RUN ${JSON.stringify(command)}`;
+}

@@ -1,0 +1,46 @@
+import { addAbortSignal, type Duplex, type Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import type Docker from 'dockerode';
+import type { KeeperStreams } from '../stream-link.js';
+import { demultiplex } from './demultiplexer.js';
+
+/** Starts a process in a running container. `abortSignal` lets go of its streams. */
+export async function exec(
+  container: Docker.Container,
+  options: Pick<Docker.ExecCreateOptions, 'Cmd' | 'User' | 'Env' | 'AttachStdin'>,
+  abortSignal: AbortSignal,
+): Promise<KeeperStreams> {
+  const process = await container.exec({
+    ...options,
+    AttachStdout: true,
+    AttachStderr: true,
+    // The agent may have removed any other directory.
+    WorkingDir: '/',
+    abortSignal,
+  });
+  return demultiplex(addAbortSignal(abortSignal, await process.start({ hijack: true, abortSignal })));
+}
+
+/** Runs a container that was created, and gives the streams of its main process. */
+export async function run(container: Docker.Container, abortSignal: AbortSignal): Promise<KeeperStreams> {
+  const options = { hijack: true, stream: true, stdout: true, stderr: true, abortSignal };
+  const socket = (await container.attach(options)) as unknown as Duplex;
+  const streams = demultiplex(addAbortSignal(abortSignal, socket));
+  await container.start({ abortSignal });
+  return streams;
+}
+
+/** The end of what a stream has left to say. It is bounded, since the sandbox is not trusted. */
+export async function tailOf(stream: Readable): Promise<string> {
+  let tail = '';
+  stream.on('data', (chunk: Buffer) => (tail = (tail + chunk.toString()).slice(-2000)));
+  await finished(stream).catch(() => undefined);
+  return tail.trim();
+}
+
+/** The end of all that a process prints, once it is over. */
+export async function outputOf(streams: KeeperStreams): Promise<string> {
+  const tails = await Promise.all([tailOf(streams.stdout), tailOf(streams.stderr)]);
+  streams.detach();
+  return tails.join('\n').trim();
+}
