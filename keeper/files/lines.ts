@@ -2,7 +2,7 @@ import { limits } from '../../protocol/limits.js';
 
 /** Enough for `limits.lineChars` characters of four bytes, a byte order mark, and one byte to see past them. */
 const HEAD_BYTES = 4 * limits.lineChars + 4;
-const TAIL_BYTES = 200;
+const TAIL_BYTES = 256;
 const LF = 0x0a;
 const CR = 0x0d;
 const EMPTY: Buffer = Buffer.alloc(0);

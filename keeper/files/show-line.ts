@@ -3,6 +3,7 @@ import type { Line } from './lines.js';
 
 /** Fits in the result of a Bash call uncut. */
 const PART_BYTES = 20_000;
+const ENDING_BYTES = 200;
 const BOM = Buffer.from('\uFEFF');
 
 /** A line as Read shows it. A long one keeps its ends, and names a command that shows what lies between. */
@@ -13,7 +14,7 @@ export function showLine({ number, start, length, head, tail }: Line, path: stri
   const beginning = head.toString('utf8', from, cut);
   if (cut === length) return label + beginning;
 
-  let tailFrom = Math.max(0, tail.length - (length - cut - 1));
+  let tailFrom = tail.length - Math.min(ENDING_BYTES, length - cut - 1);
   while (isContinuation(tail[tailFrom])) tailFrom++;
   const ending = tail.subarray(tailFrom);
 

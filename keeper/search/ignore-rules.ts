@@ -1,5 +1,5 @@
-import { lstat, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { randomUUID } from 'node:crypto';
+import { lstat, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { escapeGlob } from './glob-pattern.js';
 
@@ -11,26 +11,28 @@ const MAX_FILE_BYTES = 1024 * 1024;
  * ripgrep reads the ignore files of all directories above the one it searches, or of none. Only those from
  * `root` down should count, since what lies above differs between backends. This gathers them in one
  * temporary file, and gives `task` the arguments that name it to a ripgrep that runs in `root`.
+ * The searched directory's own are included, because ripgrep 13 would drop them inside a nested repository.
  */
 export async function withInheritedIgnores<T>(
+  stateDir: string,
   root: string,
   subdirectory: string,
   task: (args: string[]) => Promise<T>,
 ): Promise<T> {
   const names = subdirectory.split('/').filter((name) => name !== '');
-  const ancestors = names.map((_, depth) => names.slice(0, depth).join('/'));
+  const directories = ['', ...names.map((_, depth) => names.slice(0, depth + 1).join('/'))];
   const rules = await Promise.all(
-    IGNORE_FILES.flatMap((file) => ancestors.map((ancestor) => rulesOf(root, ancestor, file))),
+    IGNORE_FILES.flatMap((file) => directories.map((directory) => rulesOf(root, directory, file))),
   );
   const text = rules.flat().join('\n');
   if (text === '') return task([]);
 
-  const directory = await mkdtemp(join(tmpdir(), 'dws-ignore-'));
+  const temporary = join(stateDir, `ignore-${randomUUID()}.tmp`);
   try {
-    await writeFile(join(directory, 'rules'), text);
-    return await task([`--ignore-file=${join(directory, 'rules')}`]);
+    await writeFile(temporary, text);
+    return await task([`--ignore-file=${temporary}`]);
   } finally {
-    await rm(directory, { recursive: true, force: true });
+    await rm(temporary, { force: true });
   }
 }
 

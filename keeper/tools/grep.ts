@@ -1,4 +1,5 @@
 import { basename, dirname, join, relative } from 'node:path';
+import { limits } from '../../protocol/limits.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
 import type { ToolContext } from '../context.js';
@@ -33,7 +34,7 @@ export async function grep(input: ToolInput<'Grep'>, context: ToolContext): Prom
     context.signal,
     'Narrow the search with path, glob or type.',
     (signal) =>
-      withInheritedIgnores(cwd, subdirectory, (ignores) =>
+      withInheritedIgnores(context.stateDir, cwd, subdirectory, (ignores) =>
         runRipgrep({
           args: [...ripgrepArguments(input, subdirectory), ...ignores, ...args, '--', operand],
           cwd,
@@ -61,8 +62,10 @@ async function scopeOf(given: string, context: ToolContext): Promise<Scope> {
   if (!stats.isDirectory()) {
     requireRegularFile(path, stats);
     // A file that was asked for by name is searched even if it has NULs, as the output of commands may.
+    // Not so a huge one: ripgrep holds a whole line in memory, and a disk image may be a single line.
+    const args = stats.size <= limits.editBytes ? ['--text'] : [];
     const operand = `./${basename(realPath)}`;
-    return { cwd: dirname(realPath), subdirectory: '', args: ['--text'], operand, shown: path };
+    return { cwd: dirname(realPath), subdirectory: '', args, operand, shown: path };
   }
   const workdir = await realPathOf(context.workdir);
   const cwd = isInside(workdir, realPath) ? workdir : realPath;
