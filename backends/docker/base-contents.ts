@@ -1,10 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
-import { ROOT } from './container-options.js';
-import { Container } from './container.js';
 import type { BaseContents } from './dockerfile.js';
 import type { Engine } from './engine.js';
-import { outputOf, run } from './exec.js';
+import { runScript } from './run-script.js';
 
 const LOOK_AROUND = `
 echo "node $(node --version 2> /dev/null)"
@@ -19,31 +16,13 @@ export async function readBaseContents(
   base: { name: string; id: string },
   signal: AbortSignal,
 ): Promise<BaseContents> {
-  const name = `dws-probe-${randomUUID()}`;
-  const container = new Container(engine, name, signal);
-  let output: string;
-  try {
-    await container.create({
-      Image: base.id,
-      Entrypoint: ['/bin/sh', '-c', LOOK_AROUND],
-      User: ROOT,
-      WorkingDir: '/',
-      Healthcheck: { Test: ['NONE'] },
-      // The engine removes it even if this worker dies while it runs.
-      HostConfig: {
-        AutoRemove: true,
-        NetworkMode: 'none',
-        CapDrop: ['ALL'],
-        SecurityOpt: ['no-new-privileges'],
-      },
-    });
-    output = await container.call(async (api, abortSignal) => outputOf(await run(api, abortSignal)));
-  } catch (error) {
-    if (!messageOf(error).includes('/bin/sh')) throw error;
-    output = messageOf(error);
-  } finally {
-    await new Container(engine, name, AbortSignal.timeout(5000)).remove().catch(() => undefined);
-  }
+  const output = await runScript(engine, { image: base.id, script: LOOK_AROUND }, signal).catch(
+    (error: unknown) => {
+      // The engine names the program that it could not start.
+      if (messageOf(error).includes('/bin/sh')) return messageOf(error);
+      throw error;
+    },
+  );
 
   const lines = output.split('\n');
   if (!lines.includes('end')) {

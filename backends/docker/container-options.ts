@@ -48,7 +48,7 @@ export function containerOptions(
     HostConfig: {
       Init: true,
       CapDrop: ['ALL'],
-      CapAdd: CAPABILITIES,
+      CapAdd: user === ROOT ? CAPABILITIES : [],
       SecurityOpt: ['no-new-privileges'],
       NanoCpus: Math.round(Math.min(spec.cpus, engineCpus) * 1e9),
       Memory: memory,

@@ -79,9 +79,10 @@ export class Engine {
     what: string,
     attempt: () => Promise<Result | undefined>,
   ): Promise<Result> {
-    for (const end = Date.now() + DEADLINE_MS; Date.now() < end; await sleep(25, undefined, { signal })) {
+    for (const end = Date.now() + DEADLINE_MS; Date.now() < end;) {
       const result = await attempt();
       if (result !== undefined) return result;
+      await sleep(25, undefined, { signal });
     }
     throw new Error(`${this.title} did not ${what} in ${DEADLINE_MS / 1000} seconds.`);
   }

@@ -1,6 +1,7 @@
 import type Docker from 'dockerode';
 import type { Backend, Sandbox, Step } from '../backend.js';
 import type { Link } from '../link.js';
+import { addUser } from './add-user.js';
 import { connect } from './connect.js';
 import {
   checkSettings,
@@ -11,7 +12,7 @@ import {
 } from './container-options.js';
 import { Container, stateOf } from './container.js';
 import { Engine, unlessMissing } from './engine.js';
-import { addUser, findHostWorkdir, makeHostWorkdir, userFor } from './host-workdir.js';
+import { findHostWorkdir, makeHostWorkdir, userFor } from './host-workdir.js';
 import { Images } from './images.js';
 
 type DockerSandbox = Sandbox<DockerSpec>;
@@ -44,7 +45,7 @@ class DockerBackend implements Backend<DockerSpec> {
     }
     checkSettings(found, sandbox);
     await wake(container, found, sandbox.spec);
-    await addUser(container, found.Config.User);
+    await addUser(this.engine, found, step.signal);
   }
 
   async resume(sandbox: DockerSandbox, step: Step): Promise<void> {
