@@ -1,9 +1,21 @@
 import type { KeeperOptions } from '../protocol/keeper-options.js';
+import type { Settings } from '../protocol/keeper.js';
 
 /** What a tool has to work with, for the length of one call. */
 export interface ToolContext extends KeeperOptions {
   /** Aborted when the call is cancelled. */
   signal: AbortSignal;
+}
+
+/** What an operation has to work with. */
+export interface CallContext extends ToolContext {
+  settings: Settings;
+  /** The call's own folder, which lasts as long as its journal entry. */
+  callDir: string;
+  /** The file that holds the bytes sent with the call, if any were. It is deleted when the call ends. */
+  inbox?: string;
+  /** A file written here goes back to the caller with the result. */
+  outbox: string;
 }
 
 /** The folder of the keeper's state that holds each call's output. Read and Grep may look in it even when confined. */

@@ -3,6 +3,9 @@ import { limits } from './limits.js';
 
 export const sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 
+/** The storage folder under which each call keeps its large input and result, until its caller has the result. */
+export const CALL_BLOBS = 'calls';
+
 /** Points at bytes in storage. */
 export const blobRef = z.strictObject({
   /** The id of the store that holds it, by which a reader can tell a missing blob from a different store. */

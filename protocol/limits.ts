@@ -11,8 +11,9 @@ export const limits = {
   valueBytes: 64 * MiB,
   /** One upload, download or snapshot. */
   transferBytes: 16 * GiB,
-  specBytes: 64 * KiB,
-  runningCalls: 256,
+  specBytes: 32 * KiB,
+  /** More calls than this on one workspace wait their turn in the client. */
+  runningCalls: 100,
 
   /** Characters of a command's output in its result. */
   resultChars: 30_000,
@@ -33,7 +34,7 @@ export const limits = {
   /** One Read, Glob or Grep. */
   searchMs: 30_000,
 
-  /** The journal keeps a call until one of these three is passed. */
+  /** A call's result is kept until one of these three is passed, and its id until the first is. */
   retainedCalls: 10_000,
   retainedBytes: 1 * GiB,
   retentionMs: 7 * DAY,

@@ -1,0 +1,134 @@
+import { once } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import type { OutputSlice } from '../../protocol/calls.js';
+import type { Interruption } from '../../protocol/tool-results.js';
+import { readRecord, writeRecord } from '../records.js';
+import { Output } from './output.js';
+import { isSupervising, killCall } from './processes.js';
+import { supervise } from './supervisor.js';
+
+/** What a later keeper needs in order to go on watching. */
+interface Plan {
+  timeoutMs: number;
+  deadline: number;
+  /** Written before the kill, so that the exit code of a killed command is never taken for its own. */
+  interrupted?: Interruption;
+  /** Where the output ends. What background processes write after that belongs to no result. */
+  end?: number;
+}
+
+export type Ending = { end: number; complete: boolean; timeoutMs: number } & (
+  { exitCode: number } | { interrupted: Interruption }
+);
+
+/** How long the end marker may take to follow the exit code. It never comes if the disk is full. */
+const MARKER_WAIT_MS = 5000;
+
+/** One command. All that is known of it lies in the call's folder, so any keeper can take it over. */
+export class Command {
+  private supervisor?: { exited: boolean };
+  private wake?: () => void;
+
+  private constructor(
+    private readonly callDir: string,
+    private readonly plan: Plan,
+  ) {}
+
+  static async start(
+    text: string,
+    options: { callDir: string; cwd: string; env: Record<string, string>; timeoutMs: number },
+  ): Promise<Command> {
+    const { callDir, cwd, env, timeoutMs } = options;
+    const command = new Command(callDir, { timeoutMs, deadline: Date.now() + timeoutMs });
+    command.save();
+    const child = supervise(text, callDir, cwd, env);
+    const supervisor = (command.supervisor = { exited: false as boolean });
+    child.once('exit', () => {
+      supervisor.exited = true;
+      command.wake?.();
+    });
+    await once(child, 'spawn');
+    return command;
+  }
+
+  /** The command that this call started, if it started one. */
+  static find(callDir: string): Command | undefined {
+    const plan = readRecord(path.join(callDir, 'plan.json')) as Plan | undefined;
+    return plan && new Command(callDir, plan);
+  }
+
+  /** Waits for the command to end. At its deadline, or when `signal` aborts, it kills all that the command started. */
+  async ended(signal: AbortSignal): Promise<Ending> {
+    signal.addEventListener('abort', () => this.wake?.());
+    for (let pollMs = 10; !this.plan.interrupted; pollMs = Math.min(pollMs * 1.5, 100)) {
+      // In this order, since the supervisor writes the exit code before it goes.
+      const supervised = this.isSupervised();
+      const exitCode = this.readNumber('exit');
+      if (exitCode !== undefined) return { exitCode, ...(await this.settle()) };
+
+      if (!supervised) this.plan.interrupted = 'sandbox_lost';
+      else if (signal.aborted) this.plan.interrupted = 'cancelled';
+      else if (Date.now() >= this.plan.deadline) this.plan.interrupted = 'timeout';
+      else await this.doze(pollMs);
+    }
+    this.save();
+    await killCall(this.callDir);
+    return { interrupted: this.plan.interrupted, ...(await this.settle()) };
+  }
+
+  /** The next piece of output from `cursor`, and whether it is the last. */
+  stream(cursor: number): { slice: OutputSlice; last: boolean } {
+    // In this order, since the end marker is written after the exit code.
+    const output = new Output(this.callDir);
+    const { end } = this.plan;
+    if (end === undefined) {
+      const ending = existsSync(path.join(this.callDir, 'exit'));
+      return { slice: output.slice(cursor, ending ? cursor : output.size, false), last: false };
+    }
+    const slice = output.slice(cursor, end, true);
+    return { slice, last: slice.cursor >= end };
+  }
+
+  /** Waits for the last of the output to reach the disk, and records where it ends. */
+  private async settle(): Promise<Pick<Ending, 'end' | 'complete' | 'timeoutMs'>> {
+    const giveUp = Date.now() + MARKER_WAIT_MS;
+    for (;;) {
+      const supervised = this.isSupervised();
+      const output = new Output(this.callDir);
+      const marked = output.findEnd();
+      if (marked !== undefined || !supervised || Date.now() > giveUp) {
+        this.plan.end = marked ?? output.size;
+        this.save();
+        return { end: this.plan.end, complete: marked !== undefined, timeoutMs: this.plan.timeoutMs };
+      }
+      await this.doze(10);
+    }
+  }
+
+  private isSupervised(): boolean {
+    if (this.supervisor) return !this.supervisor.exited;
+    const pid = this.readNumber('pid');
+    return pid !== undefined && isSupervising(pid, this.callDir);
+  }
+
+  private readNumber(name: string): number | undefined {
+    const file = path.join(this.callDir, name);
+    const text = existsSync(file) ? readFileSync(file, 'utf8') : '';
+    return /^\d+\n$/.test(text) ? Number(text) : undefined;
+  }
+
+  private save(): void {
+    writeRecord(path.join(this.callDir, 'plan.json'), this.plan);
+  }
+
+  private doze(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, ms);
+      this.wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+  }
+}

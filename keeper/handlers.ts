@@ -1,0 +1,31 @@
+import {
+  callRecord,
+  definitionOf,
+  type OperationInput,
+  type OperationName,
+  type OperationOutput,
+} from '../protocol/operations.js';
+import type { CallContext } from './context.js';
+import type { Journal } from './journal.js';
+import { callTool, listTools } from './tools/index.js';
+
+export type Handlers = {
+  [Name in OperationName]: (
+    input: OperationInput<Name>,
+    context: CallContext,
+  ) => OperationOutput<Name> | Promise<OperationOutput<Name>>;
+};
+
+/** What each operation does. */
+export function createHandlers(journal: Journal): Handlers {
+  return {
+    callTool: ({ name, input }, context) => callTool(name, input, context),
+    listTools,
+    listCalls: ({ limit }) =>
+      journal
+        .list()
+        .filter((entry) => !definitionOf(entry.operation).readOnly)
+        .slice(-limit)
+        .map((entry) => callRecord.parse(entry)),
+  };
+}

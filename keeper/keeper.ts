@@ -1,0 +1,148 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import type { Readable } from 'node:stream';
+import { canonicalJson } from '../protocol/canonical.js';
+import { WorkspaceError } from '../protocol/errors.js';
+import type { KeeperOptions } from '../protocol/keeper-options.js';
+import type { Binding, KeeperCall, KeeperReply } from '../protocol/keeper.js';
+import { describeCall } from '../protocol/operations.js';
+import { hash, Inbox } from './attachments.js';
+import { Command } from './commands/command.js';
+import { killAllCalls } from './commands/processes.js';
+import { CALLS_FOLDER } from './context.js';
+import { createHandlers } from './handlers.js';
+import { Journal, type Entry } from './journal.js';
+import { Runner } from './runner.js';
+
+type Progress = Omit<KeeperReply<'call'>, 'sequence'>;
+
+/** Output is gathered for this long before it is handed over, since each piece costs history. */
+const GATHER_MS = 100;
+
+/** Decides whether a call is new, a repeat or a mistake, and answers it from the journal. */
+export class Keeper {
+  readonly inbox: Inbox;
+  private readonly journal: Journal;
+  private readonly runner: Runner;
+
+  constructor(private readonly options: KeeperOptions) {
+    this.inbox = new Inbox(options.stateDir);
+    this.journal = new Journal(options.stateDir);
+    this.runner = new Runner(options, this.journal, createHandlers(this.journal));
+  }
+
+  get idle(): boolean {
+    return this.runner.running.size === 0;
+  }
+
+  async open({ generation, sequence }: Binding): Promise<KeeperReply<'open'>> {
+    this.checkIntact(sequence);
+    if (this.journal.generation !== null && this.journal.generation !== generation) await this.close();
+    this.journal.setGeneration(generation);
+    return { sequence: this.journal.sequence, workdir: this.options.workdir };
+  }
+
+  async close(): Promise<void> {
+    const runs = [...this.runner.running.values()];
+    for (const run of runs) run.cancel();
+    try {
+      this.journal.setGeneration(null);
+    } finally {
+      await Promise.all(runs.map((run) => run.finished));
+      await killAllCalls(path.join(this.options.stateDir, CALLS_FOLDER));
+    }
+  }
+
+  async call(call: KeeperCall): Promise<KeeperReply<'call'>> {
+    const progress = await this.advance(call);
+    return { ...progress, sequence: this.journal.sequence };
+  }
+
+  outbox(callId: string): Readable {
+    return fs.createReadStream(this.runner.fileOf(this.entryOf(callId), 'outbox'));
+  }
+
+  markStored(callId: string): void {
+    this.runner.markStored(this.entryOf(callId));
+  }
+
+  /** Nothing is awaited between the look-up and the start, so of two requests for one call only one can start it. */
+  private advance(call: KeeperCall): Progress | Promise<Progress> {
+    const { callId, request } = call;
+    const digest =
+      request && hash(canonicalJson([request.operation, request.input, request.attachment?.sha256]));
+    let entry = this.journal.get(callId);
+
+    if (entry && digest && entry.digest !== digest) {
+      throw new WorkspaceError(
+        'call_conflict',
+        `Call id "${callId}" was used before, with other input. Give each call an id of its own.`,
+      );
+    }
+    if (!entry) {
+      this.checkIntact(call.sequence);
+      if (this.journal.generation !== call.generation)
+        throw lost('It is not the one that this workspace opened.');
+      if (!request || !digest || call.stale) return { state: 'unknown' };
+
+      const { operation, input, attachment } = request;
+      const staged = attachment && this.inbox.fileOf(callId, attachment.sha256);
+      const awaited = staged && attachment.base64 === undefined && !call.cancel;
+      if (awaited && !fs.existsSync(staged)) return { state: 'needs_attachment' };
+
+      entry = this.journal.start({ callId, operation, digest, ...describeCall(operation, input) });
+      const inbox = this.runner.fileOf(entry, 'inbox');
+      if (awaited) fs.renameSync(staged, inbox);
+      else if (attachment?.base64 !== undefined) fs.writeFileSync(inbox, attachment.base64, 'base64');
+      this.runner.begin(entry, input, call.settings);
+    }
+    if (call.cancel) this.runner.running.get(callId)?.cancel();
+    return this.wait(entry, call);
+  }
+
+  /** Answers when the call ends, when there is output for a caller that wants it, or when `waitMs` is over. */
+  private async wait(entry: Entry, { cursor, waitMs }: KeeperCall): Promise<Progress> {
+    const until = Date.now() + waitMs;
+    for (;;) {
+      const left = until - Date.now();
+      const run = this.runner.running.get(entry.callId);
+      if (run) await within(cursor === undefined ? left : Math.min(left, GATHER_MS), run.finished);
+
+      const ended = !this.runner.running.has(entry.callId);
+      const stream =
+        cursor === undefined ? undefined : Command.find(this.journal.folderOf(entry))?.stream(cursor);
+      const output = stream?.slice.text ? stream.slice : undefined;
+      if (ended && (!output || stream?.last))
+        return { state: 'done', output, outcome: this.runner.outcomeOf(entry) };
+      if (output || Date.now() >= until) return { state: 'pending', output };
+    }
+  }
+
+  private checkIntact(sequence: number): void {
+    if (!this.journal.exists) throw lost('Its journal was deleted.');
+    if (this.journal.sequence < sequence) {
+      throw lost(
+        `Its disk was rolled back: the journal ends at entry ${this.journal.sequence}, not ${sequence}.`,
+      );
+    }
+    if (!fs.existsSync(this.options.workdir)) throw lost(`Its workdir ${this.options.workdir} was deleted.`);
+  }
+
+  private entryOf(callId: string): Entry {
+    const entry = this.journal.get(callId);
+    if (!entry) throw new WorkspaceError('not_found', `The journal has no call "${callId}".`);
+    return entry;
+  }
+}
+
+const lost = (why: string) => new WorkspaceError('sandbox_lost', `The sandbox has lost its state. ${why}`);
+
+function within(ms: number, finished: Promise<void>): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    void finished.then(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}

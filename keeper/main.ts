@@ -1,0 +1,30 @@
+// The program that runs in every sandbox. It is started once for each link, which arrives on its standard streams.
+// The first to start becomes the keeper and outlives its link. Later ones pass their link on to it.
+import { Duplex } from 'node:stream';
+import { messageOf } from '../protocol/errors.js';
+import type { KeeperOptions } from '../protocol/keeper-options.js';
+import { elect } from './election.js';
+
+async function main(options: KeeperOptions): Promise<void> {
+  process.chdir(options.stateDir);
+  // The worker that reads these may die at any time.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+  const role = await elect();
+  if ('keeper' in role) {
+    role.keeper.on('error', () => process.exit(1)).on('close', () => process.exit(0));
+    process.stdin.pipe(role.keeper).pipe(process.stdout);
+    return;
+  }
+
+  // Loaded only now, so that a process that merely passes bytes on stays small.
+  const { serve } = await import('./server.js');
+  const accept = serve(options);
+  role.accept(accept);
+  accept(Duplex.from({ readable: process.stdin, writable: process.stdout }));
+}
+
+main(JSON.parse(process.argv[2] ?? '{}') as KeeperOptions).catch((error: unknown) => {
+  console.error(`The keeper could not start: ${messageOf(error)}`);
+  process.exit(1);
+});

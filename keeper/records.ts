@@ -1,0 +1,19 @@
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+
+/**
+ * Stores JSON in a call's folder, whole even if the keeper is killed. It is not synced: a record lost with the
+ * machine's power makes its call `interrupted`, which is the truth.
+ */
+export function writeRecord(file: string, value: unknown): void {
+  writeFileSync(`${file}.next`, JSON.stringify(value));
+  renameSync(`${file}.next`, file);
+}
+
+/** Undefined if the record is missing or damaged. */
+export function readRecord(file: string): unknown {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8'));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,78 @@
+import http2 from 'node:http2';
+import type { Duplex, Readable, Writable } from 'node:stream';
+import { json } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { toErrorData, WorkspaceError } from '../protocol/errors.js';
+import type { KeeperOptions } from '../protocol/keeper-options.js';
+import {
+  KEEPER_PROTOCOL,
+  type KeeperReply,
+  type KeeperRequests,
+  type KeeperRoute,
+} from '../protocol/keeper.js';
+import { Keeper } from './keeper.js';
+
+type Routes = {
+  [Route in KeeperRoute]: (
+    request: KeeperRequests[Route],
+  ) => KeeperReply<Route> | Promise<KeeperReply<Route>>;
+};
+type Request = Readable & { url?: string };
+type Response = Writable & { statusCode: number; headersSent: boolean };
+
+const WINDOW_BYTES = 4 * 1024 * 1024;
+const IDLE_CHECK_MS = 1000;
+
+/** Starts the keeper, and returns the function that gives it a link. */
+export function serve(options: KeeperOptions): (link: Duplex) => void {
+  const keeper = new Keeper(options);
+  const server = http2.createServer({ settings: { initialWindowSize: WINDOW_BYTES } }, handler(keeper));
+  server.on('session', (session) => session.setLocalWindowSize(WINDOW_BYTES));
+
+  let links = 0;
+  if (options.exitWhenIdle) {
+    setInterval(() => {
+      if (links === 0 && keeper.idle) process.exit(0);
+    }, IDLE_CHECK_MS);
+  }
+  return (link) => {
+    links++;
+    link.once('close', () => links--);
+    for (const event of ['end', 'error']) link.on(event, () => link.destroy());
+    server.emit('connection', link);
+  };
+}
+
+function handler(keeper: Keeper): (request: Request, response: Response) => void {
+  const routes: Routes = {
+    hello: () => ({ protocol: KEEPER_PROTOCOL, pid: process.pid }),
+    open: (binding) => keeper.open(binding),
+    call: (call) => keeper.call(call),
+    stored: ({ callId }) => (keeper.markStored(callId), {}),
+    close: () => keeper.close().then(() => ({})),
+    // The link's end is the answer.
+    exit: () => process.exit(0),
+  };
+
+  async function respond(request: Request, response: Response): Promise<void> {
+    const { pathname, searchParams } = new URL(request.url ?? '/', 'http://keeper');
+    const name = pathname.slice(1);
+    const callId = searchParams.get('callId') ?? '';
+    if (name === 'outbox') return pipeline(keeper.outbox(callId), response);
+
+    let reply: unknown = {};
+    if (name === 'inbox') await keeper.inbox.receive(callId, searchParams.get('sha256') ?? '', request);
+    else if (Object.hasOwn(routes, name))
+      reply = await routes[name as KeeperRoute]((await json(request)) as never);
+    else throw new WorkspaceError('internal', `The keeper has no route ${pathname}.`);
+    response.end(JSON.stringify(reply));
+  }
+
+  return (request, response) => {
+    respond(request, response).catch((error: unknown) => {
+      if (response.headersSent) return void response.destroy();
+      response.statusCode = 500;
+      response.end(JSON.stringify(toErrorData(error, 'backend_unavailable')));
+    });
+  };
+}

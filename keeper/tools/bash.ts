@@ -1,0 +1,59 @@
+import { WorkspaceError } from '../../protocol/errors.js';
+import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
+import type { ToolInput } from '../../protocol/tools.js';
+import { Command, type Ending } from '../commands/command.js';
+import { excerpt } from '../commands/excerpt.js';
+import { Output } from '../commands/output.js';
+import type { CallContext } from '../context.js';
+
+const DEFAULT_TIMEOUT_MS = 120_000;
+
+export async function bash(
+  { command, timeout }: ToolInput<'Bash'>,
+  context: CallContext,
+): Promise<ToolOutput> {
+  const { callDir, workdir, settings, signal } = context;
+  const limit = settings.maxCommandTimeoutMs;
+  if (timeout !== undefined && timeout > limit) {
+    throw new WorkspaceError(
+      'invalid_input',
+      `timeout may be at most ${limit} ms here. The workspace's owner can raise limits.maxCommandTimeoutMs.`,
+    );
+  }
+  const timeoutMs = timeout === 0 ? limit : (timeout ?? Math.min(DEFAULT_TIMEOUT_MS, limit));
+  const started = await Command.start(command, { callDir, cwd: workdir, env: settings.env, timeoutMs });
+  return awaitCommand(started, callDir, signal);
+}
+
+/** The result of a command that this keeper started, or an earlier one did. */
+export async function awaitCommand(
+  command: Command,
+  callDir: string,
+  signal: AbortSignal,
+): Promise<ToolOutput> {
+  const ending = await command.ended(signal);
+  const { text, ...file } = await excerpt(new Output(callDir), ending.end, callDir);
+  const note = noteOn(ending);
+  const separator = note === '' || text === '' || text.endsWith('\n') ? '' : '\n';
+  const full = text + separator + note;
+  return 'exitCode' in ending
+    ? textOutput(ending.exitCode === 0 ? 'success' : 'error', full, { exitCode: ending.exitCode, ...file })
+    : textOutput('interrupted', full, { reason: ending.interrupted, ...file });
+}
+
+/** Models see only the text, so it says what the metadata does. */
+function noteOn(ending: Ending): string {
+  if ('exitCode' in ending) {
+    if (!ending.complete)
+      return `[Exit code ${ending.exitCode}. Some output could not be stored. Is the disk full?]`;
+    return ending.exitCode === 0 ? '' : `[Exit code ${ending.exitCode}]`;
+  }
+  switch (ending.interrupted) {
+    case 'timeout':
+      return `[Killed after its timeout of ${ending.timeoutMs} ms. Give a longer timeout, or run it in the background.]`;
+    case 'cancelled':
+      return '[Cancelled and killed.]';
+    case 'sandbox_lost':
+      return '[The command was killed from outside, or its sandbox stopped. It may have done part of its work.]';
+  }
+}

@@ -1,0 +1,52 @@
+import * as z from 'zod';
+import { messageOf } from '../../protocol/errors.js';
+import { parse, suggest } from '../../protocol/parse.js';
+import { textOutput, type ToolDefinition, type ToolOutput } from '../../protocol/tool-results.js';
+import { tools, type ToolInput, type ToolName } from '../../protocol/tools.js';
+import type { CallContext } from '../context.js';
+import { bash } from './bash.js';
+import { edit } from './edit.js';
+import { glob } from './glob.js';
+import { grep } from './grep.js';
+import { read } from './read.js';
+import { write } from './write.js';
+
+const implementations: {
+  [Name in ToolName]: (input: ToolInput<Name>, context: CallContext) => Promise<ToolOutput>;
+} = {
+  Bash: bash,
+  Edit: edit,
+  Glob: glob,
+  Grep: grep,
+  Read: read,
+  Write: write,
+};
+
+export function listTools(): ToolDefinition[] {
+  return Object.entries(tools).map(([name, { description, input, readOnly }]) => {
+    const { $schema, ...inputSchema } = z.toJSONSchema(input, { io: 'input' });
+    return { name, description, inputSchema, readOnly };
+  });
+}
+
+/** Never throws: whatever goes wrong is a result that a model can read and act on. */
+export async function callTool(name: string, input: unknown, context: CallContext): Promise<ToolOutput> {
+  if (!isToolName(name))
+    return textOutput('error', `There is no tool "${name}" (${suggest(name, Object.keys(tools))})`);
+  try {
+    return await run(name, input ?? {}, context);
+  } catch (error) {
+    if (context.signal.aborted) return textOutput('interrupted', '[Cancelled.]', { reason: 'cancelled' });
+    return textOutput('error', messageOf(error));
+  }
+}
+
+const isToolName = (name: string): name is ToolName => Object.hasOwn(tools, name);
+
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties the input to its tool
+function run<Name extends ToolName>(name: Name, input: unknown, context: CallContext): Promise<ToolOutput> {
+  return implementations[name](
+    parse(tools[name].input, input, `input for ${name}`) as ToolInput<Name>,
+    context,
+  );
+}

@@ -1,0 +1,77 @@
+import type { BackendSpec } from './backend-specs.js';
+import type { CallRequest, Outcome, OutputSlice } from './calls.js';
+import type { Binding } from './keeper.js';
+import type { Progress } from './status.js';
+
+/** Where a workspace's sandbox is to live, and what its backend promises. */
+export interface Placement {
+  /** The task queue whose workers can reach it. */
+  queue: string;
+  host?: string;
+  keepsFiles: boolean;
+  pinnedFields: string[];
+}
+
+/** Names one sandbox. */
+export interface Target {
+  workspaceId: string;
+  /** Tells apart the sandboxes that one workspace has had at the same time or in turn. */
+  slot: number;
+  backend: BackendSpec;
+  host?: string;
+}
+
+export interface OpenInput {
+  target: Target;
+  binding: Binding;
+  /** Wake the sandbox of this generation, and never create one. */
+  resume: boolean;
+}
+
+export interface Opened {
+  sandbox: string;
+  workdir: string;
+  sequence: number;
+}
+
+export interface CallInput {
+  target: Target;
+  binding: Binding;
+  maxCommandTimeoutMs: number;
+  callId: string;
+  /** Absent when attaching to a call. */
+  request?: CallRequest;
+  stale?: boolean;
+  cancel?: boolean;
+  /** Asks for output, instead of the outcome. */
+  cursor?: number;
+  /** Waits for the outcome or for output, however long that takes. Otherwise it answers within a moment. */
+  follow?: boolean;
+}
+
+export interface CallProgress {
+  sequence: number;
+  state: 'pending' | 'done' | 'unknown';
+  outcome?: Outcome;
+  output?: OutputSlice;
+}
+
+/** The details of an activity's heartbeat, which clients read to show progress at no cost to history. */
+export interface Heartbeat {
+  callId?: string;
+  progress: Progress;
+}
+
+/** All of a workspace's I/O. Each is safe to run again, and fails with an error code as the failure's type. */
+export interface Activities {
+  /** Checks a spec against what this worker allows, and chooses a host. It changes nothing. */
+  dwsPlace(backend: BackendSpec): Promise<Placement>;
+  dwsOpen(input: OpenInput): Promise<Opened>;
+  dwsPause(input: { target: Target; deep: boolean }): Promise<void>;
+  /** Cancels the calls and ends the processes in a running sandbox, so that callers get their output before it goes. */
+  dwsHalt(input: { target: Target; binding: Binding }): Promise<void>;
+  dwsRelease(input: { target: Target; destroy: boolean }): Promise<void>;
+  dwsCall(input: CallInput): Promise<CallProgress>;
+  /** `dwsCall` as a local activity. Null if this worker could not get an answer at once, for whatever reason. */
+  dwsTryCall(input: CallInput): Promise<CallProgress | null>;
+}

@@ -1,0 +1,98 @@
+import * as z from 'zod';
+import { sha256 } from './blobs.js';
+import { outputSlice } from './calls.js';
+import { errorData } from './errors.js';
+import { limits } from './limits.js';
+import { operationNames, type OperationName } from './operations.js';
+import { interruption } from './tool-results.js';
+
+/**
+ * Raise this when workers come to need something new from the keeper. A keeper serves every earlier version, and a
+ * worker that meets an older keeper replaces it.
+ */
+export const KEEPER_PROTOCOL = 1;
+
+/** Ties a request to the sandbox that the workflow knows. A keeper that differs answers `sandbox_lost`. */
+export interface Binding {
+  /** Changes whenever the sandbox is opened anew. */
+  generation: string;
+  /** The last journal entry that the workflow heard of. A journal that ends before it was rolled back. */
+  sequence: number;
+}
+
+/** Sent with every call and never stored, so that a restarted keeper needs no setting up and no secret is on disk. */
+export interface Settings {
+  env: Record<string, string>;
+  maxCommandTimeoutMs: number;
+}
+
+export interface KeeperCall extends Binding {
+  callId: string;
+  settings: Settings;
+  /** Absent when attaching to a call. */
+  request?: {
+    operation: OperationName;
+    input: unknown;
+    /** Without `base64`, the bytes are sent to /inbox once the keeper asks for them. */
+    attachment?: { sha256: string; base64?: string };
+  };
+  /** The call was first sent to an earlier generation, so it must not start here. */
+  stale?: boolean;
+  cancel?: boolean;
+  cursor?: number;
+  waitMs: number;
+}
+
+const keeperOutcome = z.discriminatedUnion('kind', [
+  z.object({
+    kind: z.literal('returned'),
+    operation: z.enum(operationNames),
+    value: z.unknown(),
+    attachment: z
+      .object({
+        sha256,
+        size: z.int().min(0).max(limits.transferBytes),
+        /** Present for a small attachment. A large one waits at /outbox until a worker has `stored` it. */
+        base64: z.base64().max(limits.inlineBytes).optional(),
+      })
+      .optional(),
+  }),
+  z.object({ kind: z.literal('failed'), error: errorData }),
+  z.object({ kind: z.literal('interrupted'), reason: interruption, message: z.string().max(2000) }),
+]);
+export type KeeperOutcome = z.infer<typeof keeperOutcome>;
+
+const sequence = z.int().min(0);
+const done = z.object({});
+
+/** The keeper's JSON routes and what each answers. The sandbox is untrusted, so every reply is checked. */
+export const keeperReplies = {
+  hello: z.object({ protocol: z.int(), pid: z.int() }),
+  open: z.object({ sequence, workdir: z.string().max(4096) }),
+  call: z.object({
+    sequence,
+    /** `unknown`: there is no such call. `needs_attachment`: send it to /inbox, then ask again. */
+    state: z.enum(['pending', 'done', 'unknown', 'needs_attachment']),
+    outcome: keeperOutcome.optional(),
+    output: outputSlice.optional(),
+  }),
+  stored: done,
+  close: done,
+  exit: done,
+};
+
+export interface KeeperRequests {
+  hello: Record<string, never>;
+  /** Starts a generation, or confirms it after a pause. */
+  open: Binding;
+  call: KeeperCall;
+  /** The call's attachment is in storage, so the keeper's copy can go. */
+  stored: { callId: string };
+  /** Cancels every call, ends every process, and starts nothing more until `open`. */
+  close: Record<string, never>;
+  /** Ends the keeper alone. Commands run on. */
+  exit: Record<string, never>;
+}
+
+export type KeeperRoute = keyof KeeperRequests;
+export type KeeperReply<Route extends KeeperRoute> = z.infer<(typeof keeperReplies)[Route]>;

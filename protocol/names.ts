@@ -1,0 +1,12 @@
+export const WORKSPACE_WORKFLOW = 'dwsWorkspace';
+export const DEFAULT_ADDRESS = '127.0.0.1:7233';
+export const DEFAULT_TASK_QUEUE = 'dws';
+export const STATUS_QUERY = 'status';
+/** The memo that holds a `WorkspaceSummary`, so that listing workspaces needs no worker. */
+export const SUMMARY_MEMO = 'dwsSummary';
+
+export const WORKFLOW_ID_PREFIX = 'workspace:';
+export const workflowIdOf = (workspaceId: string) => WORKFLOW_ID_PREFIX + workspaceId;
+
+/** Polled by every worker on one host, for the sandboxes that only that host can reach. */
+export const hostQueueOf = (taskQueue: string, hostId: string) => `dws-host-${hostId}-${taskQueue}`;

@@ -1,0 +1,53 @@
+import type { BackendType } from './backend-specs.js';
+import type { ErrorData } from './errors.js';
+import type { Spec } from './spec.js';
+
+export const workspaceStates = [
+  'initializing',
+  'ready',
+  'paused',
+  'closed',
+  'failed',
+  'lost',
+  'destroyed',
+] as const;
+export type WorkspaceState = (typeof workspaceStates)[number];
+
+export interface WorkspaceSummary {
+  id: string;
+  state: WorkspaceState;
+  backend: BackendType;
+  /** The host that holds the sandbox, for backends that are bound to one. */
+  host?: string;
+}
+
+export interface WorkspaceStatus extends WorkspaceSummary {
+  /** Why it is `failed` or `lost`, and the way out. */
+  reason?: string;
+  spec: Spec;
+  /** The sandbox's name at its provider. */
+  sandbox?: string;
+  /** As the agent sees it. */
+  workdir?: string;
+  /** The calls that are running, or waiting to. */
+  calls: { callId: string; name: string; summary: string; startedAt: string }[];
+  /** The lifecycle operations that are running, or waiting to. */
+  pending: string[];
+  /** What is away, while the workspace keeps trying to reach it. */
+  outage?: ErrorData & { since: string };
+  /** The last lifecycle operation or signal that failed. */
+  lastError?: ErrorData & { operation: string; at: string };
+  warnings: string[];
+}
+
+/** What the status query answers. A workflow that has not accepted a spec has no more to tell than why. */
+export type StatusReply =
+  WorkspaceStatus | ({ id: string; state: 'new' } & Pick<WorkspaceStatus, 'lastError'>);
+
+/** How a slow step is going. */
+export interface Progress {
+  message: string;
+  /** Of a transfer: how much has moved, and how much there is. */
+  bytes?: number;
+  totalBytes?: number;
+}
