@@ -2,12 +2,15 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { KeeperOptions } from '../protocol/keeper-options.js';
 
+/** Where the keeper lies on this host. */
+export const keeperPath = () => require.resolve('#keeper');
+
 let program: { fileName: string; code: Buffer } | undefined;
 
 /** The keeper as one file for Node.js 18 or later. Its name changes with its content. */
 export function keeperProgram(): { fileName: string; code: Buffer } {
   if (!program) {
-    const code = readFileSync(require.resolve('#keeper'));
+    const code = readFileSync(keeperPath());
     program = {
       fileName: `keeper-${createHash('sha256').update(code).digest('hex').slice(0, 12)}.cjs`,
       code,

@@ -1,0 +1,116 @@
+import { Readable } from 'node:stream';
+import { errorData, fromErrorData, WorkspaceError } from '../protocol/errors.js';
+import {
+  keeperReplies,
+  type KeeperReply,
+  type KeeperRequests,
+  type KeeperRoute,
+} from '../protocol/keeper.js';
+import { limits } from '../protocol/limits.js';
+import type { Link } from './link.js';
+
+/** How long a keeper may be silent beyond the wait that it was asked for. */
+const SILENCE_MS = 20_000;
+const REPLY_BYTES = limits.valueBytes + 1024 * 1024;
+
+/** Talks to a keeper over a link. The sandbox is untrusted, so every reply is bounded in time and size, and checked. */
+export class KeeperClient {
+  constructor(readonly link: Link) {}
+
+  ask<Route extends KeeperRoute>(
+    route: Route,
+    request: KeeperRequests[Route],
+    signal: AbortSignal,
+  ): Promise<KeeperReply<Route>> {
+    const waitMs = 'waitMs' in request ? request.waitMs : 0;
+    return this.watched(signal, waitMs, async (watch) => {
+      const body = await this.post(`/${route}`, JSON.stringify(request), watch.signal);
+      const reply = keeperReplies[route].safeParse(await readJson(body, REPLY_BYTES));
+      if (!reply.success) throw garbled();
+      return reply.data as KeeperReply<Route>;
+    });
+  }
+
+  /** Hands over the attachment of a call that is about to start. */
+  send(callId: string, sha256: string, bytes: Readable, signal: AbortSignal): Promise<void> {
+    return this.watched(signal, 0, async (watch) => {
+      const path = `/inbox?${new URLSearchParams({ callId, sha256 }).toString()}`;
+      await readJson(await this.post(path, observed(bytes, watch.alive), watch.signal), 1000);
+    });
+  }
+
+  /** Gives `consume` the attachment of a call that has ended. */
+  receive<T>(callId: string, consume: (bytes: Readable) => Promise<T>, signal: AbortSignal): Promise<T> {
+    return this.watched(signal, 0, async (watch) => {
+      const body = await this.post(`/outbox?${new URLSearchParams({ callId }).toString()}`, '', watch.signal);
+      return consume(observed(body, watch.alive));
+    });
+  }
+
+  /** Ends the keeper, and the link with it. Commands run on. */
+  async dismiss(signal: AbortSignal): Promise<void> {
+    // It exits instead of answering.
+    await this.ask('exit', {}, signal).catch(() => undefined);
+    this.link.close();
+  }
+
+  private async post(path: string, body: string | Readable, signal: AbortSignal): Promise<Readable> {
+    const response = await this.link.request({ path, body, signal });
+    if (response.status === 200) return response.body;
+    const error = errorData.safeParse(await readJson(response.body, 100_000));
+    throw error.success ? fromErrorData(error.data) : garbled();
+  }
+
+  /** Gives up on `work`, and on the link, after a silence. */
+  private async watched<T>(
+    outer: AbortSignal,
+    waitMs: number,
+    work: (watch: { signal: AbortSignal; alive: () => void }) => Promise<T>,
+  ): Promise<T> {
+    outer.throwIfAborted();
+    const controller = new AbortController();
+    const abort = () => controller.abort(outer.reason);
+    outer.addEventListener('abort', abort);
+    const timer = setTimeout(() => {
+      const message = `The sandbox has not answered for ${SILENCE_MS / 1000} s.`;
+      controller.abort(new WorkspaceError('backend_unavailable', message));
+      this.link.close();
+    }, waitMs + SILENCE_MS);
+    try {
+      return await work({ signal: controller.signal, alive: () => void timer.refresh() });
+    } catch (error) {
+      throw controller.signal.aborted ? controller.signal.reason : error;
+    } finally {
+      clearTimeout(timer);
+      outer.removeEventListener('abort', abort);
+    }
+  }
+}
+
+const garbled = () =>
+  new WorkspaceError('backend_unavailable', 'The sandbox sent a reply that makes no sense.');
+
+async function readJson(body: Readable, maxBytes: number): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > maxBytes) throw garbled();
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    throw garbled();
+  }
+}
+
+function observed(source: Readable, onChunk: () => void): Readable {
+  async function* chunks() {
+    for await (const chunk of source as AsyncIterable<Buffer>) {
+      onChunk();
+      yield chunk;
+    }
+  }
+  return Readable.from(chunks(), { objectMode: false });
+}
