@@ -1,0 +1,39 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Heartbeat } from '../protocol/activities.js';
+import { toErrorData } from '../protocol/errors.js';
+import type { Progress } from '../protocol/status.js';
+
+/** One attempt at an activity. */
+export interface Attempt {
+  /** Aborted on cancellation, on a missed heartbeat, and when the worker stops. It only ever means: let go. */
+  signal: AbortSignal;
+  report: (progress: Progress) => void;
+}
+
+const HEARTBEAT_MS = 1000;
+
+/**
+ * Makes an activity of `work`. It heartbeats, and every error leaves here with a code and as not to be retried: the
+ * workflow decides that. An error that has no code comes from a provider or a link, and counts as an outage.
+ */
+export function activity<Input extends object, Output>(
+  work: (input: Input, attempt: Attempt) => Promise<Output>,
+): (input: Input) => Promise<Output> {
+  return async (input) => {
+    const context = Context.current();
+    const signal = context.cancellationSignal;
+    const callId = 'callId' in input ? String(input.callId) : undefined;
+    let details: Heartbeat | undefined;
+    const timer = setInterval(() => context.heartbeat(details), HEARTBEAT_MS);
+    try {
+      return await work(input, { signal, report: (progress) => (details = { callId, progress }) });
+    } catch (error) {
+      if (signal.aborted) throw signal.reason;
+      const { code, message } = toErrorData(error, 'backend_unavailable');
+      throw ApplicationFailure.nonRetryable(message, code);
+    } finally {
+      clearInterval(timer);
+    }
+  };
+}

@@ -1,0 +1,94 @@
+import { createHash } from 'node:crypto';
+import type { Backend, Sandbox } from '../backends/backend.js';
+import type { Placement, Target } from '../protocol/activities.js';
+import type { BackendSpec, BackendType } from '../protocol/backend-specs.js';
+import { WorkspaceError } from '../protocol/errors.js';
+import type { SecretRef } from '../protocol/fields.js';
+import { hostQueueOf } from '../protocol/names.js';
+import { checkHostPaths } from './allowed-paths.js';
+
+export interface HostOptions {
+  id: string;
+  deployment: string;
+  taskQueue: string;
+  /** The backends that this worker has enabled. */
+  backends: Partial<Record<BackendType, Backend>>;
+  allowDirs: string[];
+  /** The worker's own state, which no workdir may hold or lie in. */
+  home: string;
+  secrets: Record<string, string>;
+}
+
+/**
+ * What this worker can reach, and what it allows. Whoever can start a workflow can put anything in an activity's
+ * input, so every activity gets its sandbox and its secrets from here.
+ */
+export class Host {
+  constructor(readonly options: HostOptions) {}
+
+  async place(spec: BackendSpec): Promise<Placement> {
+    const backend = await this.admit(spec);
+    this.environment(spec);
+    const { id, taskQueue } = this.options;
+    const where = backend.hostBound ? { host: id, queue: hostQueueOf(taskQueue, id) } : { queue: taskQueue };
+    return { ...where, keepsFiles: backend.keepsFiles(spec), pinnedFields: [...backend.pinnedFields] };
+  }
+
+  reaches({ host, backend }: Target): boolean {
+    return (host === undefined || host === this.options.id) && backend.type in this.options.backends;
+  }
+
+  nameOf({ workspaceId, slot }: Pick<Target, 'workspaceId' | 'slot'>): string {
+    const identity = JSON.stringify([this.options.deployment, workspaceId, slot]);
+    return `dws-${createHash('sha256').update(identity).digest('hex').slice(0, 24)}`;
+  }
+
+  /** For starting a sandbox or linking to it. */
+  async admitted(target: Target): Promise<{ backend: Backend; sandbox: Sandbox<BackendSpec> }> {
+    await this.admit(target.backend);
+    return this.locate(target);
+  }
+
+  /** For stopping a sandbox, which must work even if its directory is no longer allowed. */
+  locate(target: Target): { backend: Backend; sandbox: Sandbox<BackendSpec> } {
+    const { workspaceId, backend: spec } = target;
+    const sandbox = { name: this.nameOf(target), deployment: this.options.deployment, workspaceId, spec };
+    return { backend: this.backendFor(spec.type), sandbox };
+  }
+
+  /** The spec's variables, with their secrets filled in. */
+  environment({ env }: BackendSpec): Record<string, string> {
+    return Object.fromEntries(
+      Object.entries(env).map(([name, value]) => [
+        name,
+        typeof value === 'string' ? value : this.secret(value),
+      ]),
+    );
+  }
+
+  secret({ secret: name }: SecretRef): string {
+    const value = Object.hasOwn(this.options.secrets, name) ? this.options.secrets[name] : undefined;
+    if (value !== undefined) return value;
+    throw new WorkspaceError(
+      'not_allowed',
+      `The worker exposes no secret "${name}". Set that variable for it, and start it with --secret ${name}.`,
+    );
+  }
+
+  private async admit(spec: BackendSpec): Promise<Backend> {
+    const backend = this.backendFor(spec.type);
+    await checkHostPaths(spec, this.options);
+    return backend;
+  }
+
+  private backendFor(type: BackendType): Backend {
+    const { backends } = this.options;
+    const backend = Object.hasOwn(backends, type) ? backends[type] : undefined;
+    if (backend) return backend;
+    const enabled = Object.keys(backends);
+    throw new WorkspaceError(
+      'not_allowed',
+      `The worker has not enabled the ${type} backend. Start it with --backends ${[...enabled, type].join(',')}.`,
+    );
+  }
+}

@@ -1,0 +1,105 @@
+import { KeeperClient } from '../backends/keeper-client.js';
+import type { Target } from '../protocol/activities.js';
+import { WorkspaceError } from '../protocol/errors.js';
+import { KEEPER_PROTOCOL } from '../protocol/keeper.js';
+import type { Host } from './host.js';
+
+interface Held {
+  generation: string;
+  keeper: Promise<KeeperClient>;
+  users: number;
+  idleTimer?: NodeJS.Timeout;
+}
+
+const IDLE_MS = 60_000;
+const CONNECT_MS = 40_000;
+/** A link that breaks is opened again at once this often, before it counts as an outage. */
+const RECONNECTS = 2;
+
+/** Holds one link to each active sandbox, since opening one costs far more than a call. */
+export class Links {
+  private readonly held = new Map<string, Held>();
+
+  constructor(private readonly host: Host) {}
+
+  /** Runs `work` with the sandbox's keeper, and again on a new link if this one breaks. */
+  async use<T>(
+    target: Target,
+    generation: string,
+    signal: AbortSignal,
+    work: (keeper: KeeperClient) => Promise<T>,
+  ): Promise<T> {
+    const name = this.host.nameOf(target);
+    for (let attempt = 0; ; attempt++) {
+      const held = this.hold(name, target, generation);
+      held.users++;
+      clearTimeout(held.idleTimer);
+      let keeper: KeeperClient | undefined;
+      try {
+        keeper = await abortable(held.keeper, signal);
+        return await work(keeper);
+      } catch (error) {
+        if (signal.aborted) throw error;
+        const broke = !(error instanceof WorkspaceError);
+        if (broke || !keeper || keeper.link.closed || error.code === 'sandbox_lost') this.release(name, held);
+        if (!broke || attempt >= RECONNECTS) throw error;
+      } finally {
+        if (--held.users === 0 && this.held.get(name) === held) {
+          held.idleTimer = setTimeout(() => this.release(name, held), IDLE_MS).unref();
+        }
+      }
+    }
+  }
+
+  drop(target: Target): void {
+    const name = this.host.nameOf(target);
+    const held = this.held.get(name);
+    if (held) this.release(name, held);
+  }
+
+  dropAll(): void {
+    for (const [name, held] of this.held) this.release(name, held);
+  }
+
+  private hold(name: string, target: Target, generation: string): Held {
+    let held = this.held.get(name);
+    if (held?.generation === generation) return held;
+    if (held) this.release(name, held);
+    held = { generation, keeper: this.connect(target), users: 0 };
+    held.keeper.catch(() => undefined);
+    this.held.set(name, held);
+    return held;
+  }
+
+  private release(name: string, held: Held): void {
+    if (this.held.get(name) === held) this.held.delete(name);
+    clearTimeout(held.idleTimer);
+    held.keeper.then(({ link }) => link.close()).catch(() => undefined);
+  }
+
+  /** A link is shared, so no one activity's signal may abort its opening. */
+  private async connect(target: Target): Promise<KeeperClient> {
+    const signal = AbortSignal.timeout(CONNECT_MS);
+    const { backend, sandbox } = await this.host.admitted(target);
+    const keeper = new KeeperClient(await backend.connect(sandbox, signal));
+    try {
+      const { protocol } = await keeper.ask('hello', {}, signal);
+      if (protocol >= KEEPER_PROTOCOL) return keeper;
+      // Its commands run on, and the keeper that the next attempt starts takes them over.
+      await keeper.dismiss(signal);
+      throw new Error('The sandbox has a keeper from an older version, which is being replaced.');
+    } catch (error) {
+      keeper.link.close();
+      throw error;
+    }
+  }
+}
+
+function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = () => reject(signal.reason as Error);
+    signal.addEventListener('abort', abort);
+    void promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

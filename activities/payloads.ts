@@ -1,0 +1,109 @@
+import { createHash } from 'node:crypto';
+import type { KeeperClient } from '../backends/keeper-client.js';
+import type { CallInput } from '../protocol/activities.js';
+import { CALL_BLOBS, type Attachment } from '../protocol/blobs.js';
+import type { CallRequest, Outcome } from '../protocol/calls.js';
+import { WorkspaceError } from '../protocol/errors.js';
+import type { KeeperCall, KeeperOutcome } from '../protocol/keeper.js';
+import { formatBytes, limits } from '../protocol/limits.js';
+import { operations } from '../protocol/operations.js';
+import { counted } from '../storage/counted.js';
+import type { Storage } from '../storage/index.js';
+import type { Attempt } from './edge.js';
+
+const sha256Of = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
+const jsonOf = (value: unknown) => Buffer.from(JSON.stringify(value ?? null));
+
+/** The sandbox is untrusted, so an outcome must be what its operation promises. */
+export function checkOutcome(outcome: KeeperOutcome | undefined, request?: CallRequest): KeeperOutcome {
+  if (outcome && outcome.kind !== 'returned') return outcome;
+  const value =
+    outcome && operations[request?.operation ?? outcome.operation].output.safeParse(outcome.value);
+  if (!outcome || !value?.success)
+    throw new WorkspaceError('backend_failed', 'The sandbox sent a malformed result.');
+  return { ...outcome, value: value.data };
+}
+
+export function fitsInline(outcome: KeeperOutcome): boolean {
+  if (outcome.kind !== 'returned') return true;
+  const { value, attachment } = outcome;
+  return (!attachment || attachment.base64 !== undefined) && jsonOf(value).length <= limits.inlineBytes;
+}
+
+/** Moves what is too large for history between storage and the keeper. */
+export class Payloads {
+  constructor(private readonly storage: Storage) {}
+
+  async unpack({ operation, input, inputRef, attachment }: CallRequest): Promise<KeeperCall['request']> {
+    if (inputRef && inputRef.size > limits.valueBytes) {
+      throw new WorkspaceError(
+        'too_large',
+        `A call's input may be at most ${formatBytes(limits.valueBytes)}.`,
+      );
+    }
+    return {
+      operation,
+      input: inputRef ? (JSON.parse((await this.storage.read(inputRef)).toString()) as unknown) : input,
+      attachment: attachment && describe(attachment),
+    };
+  }
+
+  async sendAttachment(
+    keeper: KeeperClient,
+    { callId, request }: CallInput,
+    { signal, report }: Attempt,
+  ): Promise<void> {
+    const ref = request?.attachment;
+    if (!ref || 'base64' in ref)
+      throw new WorkspaceError('backend_failed', 'The sandbox asked for data that it has.');
+    const source = await this.storage.get(ref, { signal });
+    const progress = (bytes: number) =>
+      report({ message: 'Copying into the sandbox', bytes, totalBytes: ref.size });
+    await keeper.send(callId, ref.sha256, counted(source, progress), signal);
+  }
+
+  /** For an outcome that `fitsInline`. */
+  inline(outcome: KeeperOutcome): Outcome {
+    if (outcome.kind !== 'returned') return outcome;
+    const base64 = outcome.attachment?.base64;
+    return { ...outcome, attachment: base64 === undefined ? undefined : { base64 } };
+  }
+
+  async pack(
+    keeper: KeeperClient,
+    outcome: KeeperOutcome,
+    input: CallInput,
+    attempt: Attempt,
+  ): Promise<Outcome> {
+    const packed = this.inline(outcome);
+    if (outcome.kind !== 'returned' || packed.kind !== 'returned') return packed;
+    const { callId, target } = input;
+    const { signal, report } = attempt;
+    const folder = `${CALL_BLOBS}/${sha256Of(JSON.stringify([target.workspaceId, input.binding.generation, callId]))}`;
+
+    const json = jsonOf(outcome.value);
+    if (json.length > limits.inlineBytes) {
+      packed.value = undefined;
+      packed.valueRef = await this.storage.put(folder, json, { signal });
+    }
+    if (outcome.attachment && !packed.attachment) {
+      const { size, sha256 } = outcome.attachment;
+      const progress = (bytes: number) =>
+        report({ message: 'Copying out of the sandbox', bytes, totalBytes: size });
+      const ref = await keeper.receive(
+        callId,
+        (bytes) => this.storage.put(folder, counted(bytes, progress), { signal, maxBytes: size }),
+        signal,
+      );
+      if (ref.sha256 !== sha256) throw new Error('Data was damaged on its way out of the sandbox.');
+      packed.attachment = ref;
+      await keeper.ask('stored', { callId }, signal);
+    }
+    return packed;
+  }
+}
+
+function describe(attachment: Attachment): { sha256: string; base64?: string } {
+  if (!('base64' in attachment)) return { sha256: attachment.sha256 };
+  return { ...attachment, sha256: sha256Of(Buffer.from(attachment.base64, 'base64')) };
+}

@@ -1,0 +1,82 @@
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  continueAsNew,
+  uuid4,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { StatusReply } from '../../protocol/status.js';
+import { Calls } from './calls.js';
+import { Holds } from './holds.js';
+import { Lifecycle } from './lifecycle.js';
+import { listen, type Actor } from './messages.js';
+import { newRecord, type WorkspaceRecord } from './record.js';
+import { SentCalls } from './sent-calls.js';
+import { Workspace } from './workspace.js';
+
+/** A workflow is started along with its first request. If the server lost that one, the client sends it again. */
+const FIRST_REQUEST_MS = 60_000;
+/** How long an ending workflow waits for callers to come for the outcomes of their last calls. */
+const CLAIM_MS = 3000;
+const HISTORY_BYTES = 8 * 1024 * 1024;
+/** About what carrying one running call into a new run adds to its history. */
+const EVENTS_PER_CARRIED_CALL = 20;
+
+/**
+ * One workspace. Start it with no argument, and with the `initialize` update or signal.
+ * It runs for as long as there is anything to keep, and then returns its last status.
+ */
+export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<StatusReply> {
+  const record = carried ?? newRecord();
+  const workspace = new Workspace(record);
+  const holds = new Holds();
+  const sent = new SentCalls(record.sent);
+  const lifecycle: Lifecycle = new Lifecycle(workspace, () => calls);
+  const calls: Calls = new Calls({ workspace, lifecycle, sent }, holds);
+  const actor = { workspace, lifecycle, calls, holds };
+  listen(actor);
+
+  const root = CancellationScope.current();
+  root.cancelRequested.catch(() => lifecycle.submit({ callId: uuid4(), operation: 'close', input: {} }));
+
+  const ending = await CancellationScope.nonCancellable(() => serve(actor, () => root.consideredCancelled));
+  if (ending === 'rollover') return continueAsNew<typeof dwsWorkspace>({ ...record, sent: sent.save() });
+  if (root.consideredCancelled) await root.cancelRequested;
+  return workspace.status();
+}
+
+/** Runs lifecycle steps until the workflow should end or continue as new, and no update is in flight. */
+async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'rollover'> {
+  const { workspace, lifecycle, calls, holds } = actor;
+  const { record } = workspace;
+  const over = () => !lifecycle.due && calls.idle && (cancelled() || !hasAnythingToKeep(record));
+  const rollover = () => !cancelled() && isHistoryLong(record);
+
+  if (record.state === 'new')
+    await condition(() => lifecycle.due || record.lastError !== undefined, FIRST_REQUEST_MS);
+  for (;;) {
+    await condition(() => lifecycle.due || over() || rollover());
+    if (over()) {
+      await condition(() => calls.allClaimed || !over(), CLAIM_MS);
+      await condition(() => allHandlersFinished() || !over());
+      if (over()) return 'end';
+    } else if (rollover() && !lifecycle.due) {
+      holds.released = true;
+      await condition(allHandlersFinished);
+      if (rollover()) return 'rollover';
+      holds.released = false;
+    } else if (lifecycle.due) await lifecycle.runNext();
+  }
+}
+
+function hasAnythingToKeep({ state, sandbox }: WorkspaceRecord): boolean {
+  if (state === 'closed') return sandbox?.placement.keepsFiles ?? false;
+  return state !== 'new' && state !== 'destroyed';
+}
+
+function isHistoryLong({ sandbox, calls }: WorkspaceRecord): boolean {
+  const { continueAsNewSuggested, historyLength, historySize } = workflowInfo();
+  const events = (sandbox?.spec.limits.historyEvents ?? Infinity) + EVENTS_PER_CARRIED_CALL * calls.length;
+  return continueAsNewSuggested || historyLength >= events || historySize >= HISTORY_BYTES;
+}

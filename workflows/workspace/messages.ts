@@ -1,0 +1,177 @@
+import {
+  CancellationScope,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  setDefaultSignalHandler,
+  setHandler,
+  uuid4,
+} from '@temporalio/workflow';
+import { callOptions, callTarget, waitOptions, type CallRequest } from '../../protocol/calls.js';
+import { fromErrorData, WorkspaceError } from '../../protocol/errors.js';
+import {
+  lifecycleNames,
+  lifecycleOperations,
+  type LifecycleName,
+  type LifecycleReply,
+} from '../../protocol/lifecycle.js';
+import { STATUS_QUERY } from '../../protocol/names.js';
+import { definitionOf, operationNames, type OperationName } from '../../protocol/operations.js';
+import { parse, suggest } from '../../protocol/parse.js';
+import { toFailure } from '../failures.js';
+import type { Calls } from './calls.js';
+import type { Holds } from './holds.js';
+import type { Lifecycle } from './lifecycle.js';
+import type { LifecycleRequest } from './record.js';
+import type { Workspace } from './workspace.js';
+
+export interface Actor {
+  workspace: Workspace;
+  lifecycle: Lifecycle;
+  calls: Calls;
+  holds: Holds;
+}
+
+/** One name that the workflow answers to, as an update and perhaps as a signal. */
+interface Message {
+  name: string;
+  description: string;
+  signal: boolean;
+  /** Throws if the message must be refused. It changes nothing, so that it can be the update's validator. */
+  read(input: unknown, options: unknown, newId: () => string): Delivery;
+}
+
+interface Delivery {
+  /** It would only be told `pending` again. Refusing it instead adds nothing to history. */
+  futile: boolean;
+  /** Takes effect at once, and returns the function that waits for the answer. */
+  accept(signal?: string): () => Promise<unknown>;
+}
+
+/** Sets the handlers of every query, update and signal. Each takes its input, and then optional options. */
+export function listen(actor: Actor): void {
+  const { workspace, holds } = actor;
+  setHandler(defineQuery(STATUS_QUERY), () => workspace.status(), {
+    description: 'The state, the running calls, and what went wrong last.',
+  });
+
+  const messages = [
+    ...lifecycleNames.map((name) => lifecycleMessage(actor, name)),
+    ...operationNames.map((name) => callMessage(actor, name)),
+    attachMessage(actor, 'attachCall', 'Waits for a call that was started earlier. Takes its id.'),
+    attachMessage(actor, 'cancelCall', 'Cancels a call, and kills its command. Takes its id.'),
+  ];
+  for (const message of messages) {
+    const { name, description } = message;
+    const validator = (input?: unknown, options?: unknown) => {
+      try {
+        if (message.read(input, options ?? {}, () => 'new').futile || holds.released) {
+          throw new WorkspaceError('busy', 'The workspace cannot hold this update now. Send it again.');
+        }
+      } catch (error) {
+        throw toFailure(error);
+      }
+    };
+    // Cancelling the workflow closes the workspace, and callers still get their answers.
+    const update = (input?: unknown, options?: unknown) =>
+      CancellationScope.nonCancellable(async () => {
+        try {
+          return await message.read(input, options ?? {}, uuid4).accept()();
+        } catch (error) {
+          throw toFailure(error);
+        }
+      });
+    setHandler(defineUpdate<unknown, [unknown?, unknown?]>(name), update, { validator, description });
+
+    const signal = (input?: unknown, options?: unknown) => {
+      try {
+        message.read(input, options ?? {}, uuid4).accept(name);
+      } catch (error) {
+        workspace.noteError(name, error);
+      }
+    };
+    if (message.signal) setHandler(defineSignal<[unknown?, unknown?]>(name), signal, { description });
+  }
+
+  const signals = messages.filter((message) => message.signal).map(({ name }) => name);
+  setDefaultSignalHandler((name) => {
+    const problem = `There is no signal "${name.slice(0, 100)}" (${suggest(name, signals)})`;
+    workspace.noteError('signal', new WorkspaceError('invalid_input', problem));
+  });
+}
+
+function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: LifecycleName): Message {
+  const definition = lifecycleOperations[name];
+  return {
+    name,
+    description: definition.description,
+    signal: true,
+    read(input, options, newId) {
+      const { callId = newId(), waitMs } = parse(waitOptions, options, 'options');
+      const request = { callId, operation: name, input: definition.parse(input) } as LifecycleRequest;
+      lifecycle.check(request);
+
+      async function answer(): Promise<LifecycleReply> {
+        await holds.wait(() => !lifecycle.isQueued(callId), waitMs);
+        if (lifecycle.isQueued(callId)) return { callId, state: 'pending' };
+        const error = lifecycle.settled(callId)?.error;
+        if (error) throw fromErrorData(error);
+        return { callId, state: 'done', status: workspace.status() };
+      }
+      return {
+        futile: holds.full && lifecycle.isQueued(callId),
+        accept: () => (lifecycle.submit(request), answer),
+      };
+    },
+  };
+}
+
+function callMessage({ calls }: Actor, operation: OperationName): Message {
+  const definition = definitionOf(operation);
+  return {
+    name: operation,
+    description: definition.description,
+    signal: definition.signal ?? false,
+    read(input, rawOptions, newId) {
+      const options = parse(callOptions, rawOptions, 'options');
+      const { callId = newId(), inputRef, attachment } = options;
+      if (!inputRef) parse(definition.input, input ?? {}, `input for ${operation}`);
+      const request: CallRequest = {
+        operation,
+        input: inputRef ? undefined : (input ?? {}),
+        inputRef,
+        attachment,
+      };
+      calls.check(callId, request);
+      return {
+        futile: calls.isFutile(callId, options),
+        accept(signal) {
+          const call = calls.take(callId, request, signal);
+          return () => calls.answer(call, options);
+        },
+      };
+    },
+  };
+}
+
+function attachMessage({ calls }: Actor, name: 'attachCall' | 'cancelCall', description: string): Message {
+  const cancels = name === 'cancelCall';
+  return {
+    name,
+    description,
+    signal: cancels,
+    read(input, rawOptions) {
+      const callId = parse(callTarget, input, `input for ${name}`);
+      const options = parse(callOptions, rawOptions, 'options');
+      calls.check(callId);
+      return {
+        futile: !cancels && calls.isFutile(callId, options),
+        accept(signal) {
+          const call = calls.take(callId, undefined, signal);
+          if (cancels) call.cancel();
+          return () => calls.answer(call, options);
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,161 @@
+import {
+  ActivityCancellationType,
+  proxyActivities,
+  proxyLocalActivities,
+  sleep,
+  uuid4,
+  type ActivityOptions,
+} from '@temporalio/workflow';
+import type { Activities, CallInput, CallProgress, Placement, Target } from '../../protocol/activities.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { Binding } from '../../protocol/keeper.js';
+import type { Spec } from '../../protocol/spec.js';
+import { fromFailure } from '../failures.js';
+import { isOutage } from './machine.js';
+import { now, type SandboxRecord, type WorkspaceRecord } from './record.js';
+
+/** What the workflow decides about a call. The sandbox adds where it goes. */
+export type CallMessage = Omit<CallInput, 'target' | 'binding' | 'maxCommandTimeoutMs'>;
+
+const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
+
+/** Temporal retries an activity only when its worker dies or stops. Every other failure comes back typed. */
+const REMOTE: ActivityOptions = {
+  scheduleToStartTimeout: '10s',
+  startToCloseTimeout: '30 days',
+  heartbeatTimeout: '3s',
+  retry: { initialInterval: '100ms', maximumInterval: '1s' },
+};
+
+/** A step must be over before the next begins, or a late `open` could undo a `close`. */
+const STEP: ActivityOptions = {
+  heartbeatTimeout: '5s',
+  cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+};
+
+export async function place(spec: Spec): Promise<Placement> {
+  try {
+    return await local.dwsPlace(spec.backend);
+  } catch (failure) {
+    throw fromFailure(failure);
+  }
+}
+
+/** The workflow's handle on a sandbox: it runs the activities on the right queue, and rides out outages. */
+export class Sandbox {
+  constructor(
+    private readonly workspaceId: string,
+    private readonly workspace: WorkspaceRecord,
+    readonly record: SandboxRecord,
+  ) {}
+
+  /** Wakes the sandbox if it is open, and otherwise opens it as a new generation. */
+  async open(): Promise<void> {
+    const { record } = this;
+    const binding = { generation: record.generation ?? uuid4(), sequence: record.sequence };
+    const input = { target: this.target, binding, resume: record.generation !== undefined };
+    const opened = await this.persist(() => this.remote(STEP).dwsOpen(input));
+    record.generation = binding.generation;
+    record.sequence = Math.max(record.sequence, opened.sequence);
+    record.name = opened.sandbox;
+    record.workdir = opened.workdir;
+  }
+
+  pause(deep: boolean): Promise<void> {
+    return this.persist(() => this.remote(STEP).dwsPause({ target: this.target, deep }));
+  }
+
+  /** A courtesy to callers, so a sandbox that does not answer holds up nothing. */
+  async halt(): Promise<void> {
+    if (this.record.generation === undefined) return;
+    await this.remote({ scheduleToCloseTimeout: '10s' })
+      .dwsHalt({ target: this.target, binding: this.binding })
+      .catch(() => undefined);
+  }
+
+  async release(destroy: boolean): Promise<void> {
+    this.record.generation = undefined;
+    if (destroy || !this.record.placement.keepsFiles) this.record.sequence = 0;
+    await this.persist(() => this.remote(STEP).dwsRelease({ target: this.target, destroy }));
+  }
+
+  /** Clears away what a failed opening may have left, if the backend can be reached. */
+  async discard(): Promise<void> {
+    await this.remote(STEP)
+      .dwsRelease({ target: this.target, destroy: false })
+      .catch(() => undefined);
+  }
+
+  /** Gets the keeper's word on a call within a moment, from this very worker if it can reach the sandbox. */
+  send(message: CallMessage): Promise<CallProgress> {
+    const binding = this.binding;
+    return this.persist(async () => {
+      const input = this.callInput(message, binding);
+      const progress = await local.dwsTryCall(input).catch(() => null);
+      return this.heard(input, progress ?? (await this.remote().dwsCall(input)));
+    });
+  }
+
+  /** Waits for a call's outcome, or its next output. Cancelling only stops the waiting. */
+  async follow(message: CallMessage): Promise<CallProgress> {
+    const input = { ...this.callInput(message, this.binding), follow: true };
+    try {
+      return this.heard(input, await this.remote().dwsCall(input));
+    } catch (failure) {
+      throw fromFailure(failure, this.record.placement.host);
+    }
+  }
+
+  private get target(): Target {
+    const { slot, spec, placement } = this.record;
+    return { workspaceId: this.workspaceId, slot, backend: spec.backend, host: placement.host };
+  }
+
+  private get binding(): Binding {
+    return { generation: this.record.generation ?? 'closed', sequence: this.record.sequence };
+  }
+
+  private callInput(message: CallMessage, binding: Binding): CallInput {
+    const { maxCommandTimeoutMs } = this.record.spec.limits;
+    return { ...message, target: this.target, binding, maxCommandTimeoutMs };
+  }
+
+  private heard({ binding }: CallInput, progress: CallProgress): CallProgress {
+    if (binding.generation === this.record.generation) {
+      this.record.sequence = Math.max(this.record.sequence, progress.sequence);
+    }
+    return progress;
+  }
+
+  private remote(options?: ActivityOptions): Activities {
+    return proxyActivities<Activities>({ ...REMOTE, ...options, taskQueue: this.record.placement.queue });
+  }
+
+  /** Retries through an outage, here and not in Temporal's retry policy, so that `status` can show it. */
+  private async persist<T>(attempt: () => Promise<T>): Promise<T> {
+    const { outageTimeoutMs } = this.record.spec.limits;
+    let since: string | undefined;
+    try {
+      for (let delayMs = 250; ; delayMs = Math.min(delayMs * 2, 8000)) {
+        try {
+          return await attempt();
+        } catch (failure) {
+          const error = fromFailure(failure, this.record.placement.host);
+          if (!isOutage(error.code)) throw error;
+          since ??= now();
+          const leftMs = Date.parse(since) + outageTimeoutMs - Date.now();
+          if (leftMs <= 0) {
+            throw new WorkspaceError(
+              error.code,
+              `${error.message} Gave up after ${outageTimeoutMs} ms (limits.outageTimeoutMs).`,
+            );
+          }
+          this.workspace.outage = { code: error.code, message: error.message, since };
+          await sleep(Math.min(delayMs, leftMs));
+        }
+      }
+    } finally {
+      if (since !== undefined) this.workspace.outage = undefined;
+    }
+  }
+}

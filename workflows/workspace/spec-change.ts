@@ -1,0 +1,35 @@
+import { canonicalJson } from '../../protocol/canonical.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { Spec } from '../../protocol/spec.js';
+import type { SandboxRecord } from './record.js';
+
+/** The backend fields in which `next` differs from the sandbox's spec, by when they may change. */
+export function changedFields(
+  sandbox: SandboxRecord,
+  next: Spec,
+): { pinned: string[]; whenClosed: string[] } {
+  const before: Record<string, unknown> = sandbox.spec.backend;
+  const after: Record<string, unknown> = next.backend;
+  if (before.type !== after.type) return { pinned: ['type'], whenClosed: [] };
+
+  const changed = Object.keys({ ...before, ...after }).filter(
+    // `env` is sent with each call.
+    (field) => field !== 'env' && canonicalJson(before[field]) !== canonicalJson(after[field]),
+  );
+  const isPinned = (field: string) => sandbox.placement.pinnedFields.includes(field);
+  return { pinned: changed.filter(isPinned), whenClosed: changed.filter((field) => !isPinned(field)) };
+}
+
+/** @throws `spec_conflict`, naming each field that cannot change now. */
+export function checkChange(id: string, sandbox: SandboxRecord, next: Spec): void {
+  const { pinned, whenClosed } = changedFields(sandbox, next);
+  const list = (fields: string[]) => fields.map((field) => `backend.${field}`).join(', ');
+  const problems = [];
+  if (pinned.length > 0) problems.push(`${list(pinned)} cannot change: destroy it first, or use another id.`);
+  if (whenClosed.length > 0 && sandbox.generation !== undefined) {
+    problems.push(`${list(whenClosed)} cannot change while it is open: close it first.`);
+  }
+  if (problems.length > 0) {
+    throw new WorkspaceError('spec_conflict', `Workspace "${id}" has another spec. ${problems.join(' ')}`);
+  }
+}
