@@ -1,20 +1,28 @@
 // Builds dist/: the package, the keeper as one file, and the workflows bundled so that a worker starts fast.
-import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 
 const require = createRequire(import.meta.url);
 
-execFileSync(process.execPath, [require.resolve('typescript/bin/tsc')], { stdio: 'inherit' });
-
-if (existsSync('keeper/main.ts'))
-  await build({
-    entryPoints: ['keeper/main.ts'],
-    outfile: 'dist/keeper.cjs',
-    bundle: true,
-    minify: true,
-    platform: 'node',
-    target: 'node18',
-  });
+const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')], { stdio: 'inherit' });
+if (tsc.status !== 0) process.exit(1);
 if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
+
+await build({
+  entryPoints: ['keeper/main.ts'],
+  outfile: 'dist/keeper.cjs',
+  bundle: true,
+  minify: true,
+  platform: 'node',
+  target: 'node18',
+});
+
+const { BUNDLE_STAMP } = require('../dist/workers/workflow-code.js');
+const { code } = await bundleWorkflowCode({
+  workflowsPath: require.resolve('#workflows'),
+  logger: new DefaultLogger('WARN'),
+});
+writeFileSync('dist/workflow-bundle.js', code + BUNDLE_STAMP);

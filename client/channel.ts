@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WithStartWorkflowOperation, type WorkflowHandle } from '@temporalio/client';
+import type { Heartbeat } from '../protocol/activities.js';
+import { hasCode, WorkspaceError } from '../protocol/errors.js';
+import { refusal } from '../protocol/lifecycle.js';
+import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
+import type { Progress, StatusReply } from '../protocol/status.js';
+import type { Session } from './session.js';
+import { isPassing, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
+import { watched, type Watch } from './watchdog.js';
+
+/** A worker killed in the middle of a workflow task costs this much. Histories are kept short enough to replay in it. */
+const WORKFLOW_TASK_TIMEOUT = '5s';
+const PROGRESS_MS = 500;
+
+/** The messages to one workspace's workflow, each sent again until it gets through. */
+export class Channel {
+  private readonly handle: WorkflowHandle;
+
+  constructor(
+    readonly session: Session,
+    readonly id: string,
+  ) {
+    this.handle = session.client.workflow.getHandle(workflowIdOf(id));
+  }
+
+  watched<T>(request: (watch: Watch) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return watched(this.session, this.handle.workflowId, request, signal);
+  }
+
+  /** With `start`, it starts the workflow if none is running. */
+  update<Reply>(name: string, args: [unknown, unknown], watch: Watch, start = false): Promise<Reply> {
+    const { client, taskQueue } = this.session;
+    // Temporal answers a repeated update id from memory, whatever the input. So it is not the call id.
+    const options = { args, updateId: randomUUID(), waitForStage: 'ACCEPTED' } as const;
+    const startWorkflowOperation = () =>
+      new WithStartWorkflowOperation(WORKSPACE_WORKFLOW, {
+        workflowId: this.handle.workflowId,
+        taskQueue,
+        workflowIdConflictPolicy: 'USE_EXISTING',
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+      });
+
+    return this.persist(watch.signal, async () => {
+      const update = await (start
+        ? client.workflow.startUpdateWithStart(name, {
+            ...options,
+            startWorkflowOperation: startWorkflowOperation(),
+          })
+        : this.handle.startUpdate(name, options));
+      // A refusal comes back at once, and is no acceptance.
+      const timer = setImmediate(watch.accepted);
+      try {
+        return (await update.result()) as Reply;
+      } catch (error) {
+        clearImmediate(timer);
+        throw error;
+      }
+    });
+  }
+
+  /** Unlike an update, a signal is kept for a worker that comes later, and needs no free slot. */
+  signal(name: string, args: unknown[], signal: AbortSignal): Promise<void> {
+    return this.persist(signal, () => this.handle.signal(name, ...args));
+  }
+
+  status(): Promise<StatusReply> {
+    return this.watched(async ({ signal }) => {
+      const last = await this.lastStatus(signal);
+      return last ?? this.persist(signal, () => this.handle.query<StatusReply>(STATUS_QUERY));
+    });
+  }
+
+  /** How the workspace ended, which needs no worker. Undefined while its workflow runs. */
+  lastStatus(signal: AbortSignal): Promise<StatusReply | undefined> {
+    return this.persist(signal, async () => {
+      try {
+        const { status } = await this.handle.describe();
+        if (status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW') return undefined;
+        if (status.name === 'COMPLETED') return (await this.handle.result()) as StatusReply;
+        throw refusal(this.id, 'new', `Its last workflow was ${status.name.toLowerCase()}.`);
+      } catch (error) {
+        if (isWorkflowGone(error)) return { id: this.id, state: 'new' };
+        throw error;
+      }
+    });
+  }
+
+  /** Until `signal` aborts, passes on what the activities of a call report, or else those of lifecycle steps. */
+  followProgress(
+    callId: string | undefined,
+    onProgress: (progress: Progress) => void,
+    signal: AbortSignal,
+  ): void {
+    const { client } = this.session;
+    const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
+    let last: string | undefined;
+    const poll = async () => {
+      const { raw } = await client.withAbortSignal(signal, () => this.handle.describe());
+      for (const activity of raw.pendingActivities ?? []) {
+        let payloads = activity.heartbeatDetails?.payloads ?? [];
+        for (const codec of [...payloadCodecs].reverse()) payloads = await codec.decode(payloads);
+        const beat = payloads[0] && payloadConverter.fromPayload<Heartbeat | undefined>(payloads[0]);
+        if (!beat || beat.callId !== callId || JSON.stringify(beat) === last || signal.aborted) continue;
+        last = JSON.stringify(beat);
+        onProgress(beat.progress);
+      }
+    };
+    void (async () => {
+      for (;;) {
+        await sleep(PROGRESS_MS, undefined, { signal });
+        await poll().catch(() => undefined);
+      }
+    })().catch(() => undefined);
+  }
+
+  private async persist<T>(signal: AbortSignal, attempt: () => Promise<T>): Promise<T> {
+    const { client, address } = this.session;
+    for (let delayMs = 20; ; delayMs = Math.min(delayMs * 2, 500)) {
+      try {
+        return await client.withAbortSignal(signal, attempt);
+      } catch (thrown) {
+        signal.throwIfAborted();
+        if (isWorkflowGone(thrown)) throw await this.ended(signal);
+        const error = toWorkspaceError(thrown, address);
+        if (!isPassing(thrown) && !hasCode(error, 'busy')) throw error;
+      }
+      await sleep(delayMs * (0.5 + Math.random()), undefined, { signal });
+    }
+  }
+
+  private async ended(signal: AbortSignal): Promise<WorkspaceError> {
+    const last = await this.lastStatus(signal);
+    // A workflow that runs by now is a new workspace of the same id, and not the one that was asked.
+    return refusal(this.id, last?.state ?? 'closed');
+  }
+}

@@ -1,0 +1,95 @@
+import { setMaxListeners } from 'node:events';
+import { Client, Connection } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { messageOf, WorkspaceError } from '../protocol/errors.js';
+import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/names.js';
+import { openStorage } from '../storage/index.js';
+import { checkOptions } from './options.js';
+import type { Session } from './session.js';
+import { serverUnavailable, toWorkspaceError } from './temporal-errors.js';
+
+export interface ConnectOptions {
+  /** A Temporal client of your own, which `disconnect` leaves open. Otherwise Temporal's environment settings apply. */
+  client?: Client;
+  /** Overrides `TEMPORAL_ADDRESS`. The default is `127.0.0.1:7233`. */
+  address?: string;
+  /** Overrides `TEMPORAL_NAMESPACE`. */
+  namespace?: string;
+  /** Overrides `DWS_TASK_QUEUE`. The default is `dws`. */
+  taskQueue?: string;
+  /** Overrides `DWS_STORAGE`: the directory or `s3://` URL, shared with the workers, through which large data goes. */
+  storage?: string;
+  /**
+   * How long a request waits for a server or a worker that is away. The default is 20 s. A request that the
+   * workspace has accepted waits through any outage.
+   */
+  outageTimeoutMs?: number;
+  /** Hears of outages that are being waited out, and of deprecated options. The default is `process.emitWarning`. */
+  onWarning?: (message: string) => void;
+}
+
+export async function openSession(
+  options: ConnectOptions,
+): Promise<{ session: Session; close: () => Promise<void> }> {
+  checkOptions(
+    options,
+    'client',
+    'address',
+    'namespace',
+    'taskQueue',
+    'storage',
+    'outageTimeoutMs',
+    'onWarning',
+  );
+  if (options.client && (options.address ?? options.namespace) !== undefined) {
+    throw new WorkspaceError(
+      'invalid_input',
+      'Give either client, or address and namespace: a client has its own.',
+    );
+  }
+  const storage = openStorage(options.storage);
+  const client = options.client ?? (await connectClient(options));
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+
+  const session: Session = {
+    client,
+    address: client.connection instanceof Connection ? client.connection.options.address : 'its address',
+    taskQueue: options.taskQueue ?? (process.env.DWS_TASK_QUEUE || DEFAULT_TASK_QUEUE),
+    storage,
+    outageTimeoutMs: options.outageTimeoutMs ?? 20_000,
+    warn: options.onWarning ?? ((message) => process.emitWarning(message, 'WorkspaceWarning')),
+    signal: controller.signal,
+  };
+  async function close(): Promise<void> {
+    if (controller.signal.aborted) return;
+    const message =
+      'This client has disconnected. Calls that were running go on, and attachCall gets their results.';
+    controller.abort(new WorkspaceError('interrupted', message));
+    if (!options.client) await client.connection.close();
+  }
+  return { session, close };
+}
+
+async function connectClient(options: ConnectOptions): Promise<Client> {
+  let config;
+  try {
+    config = loadClientConnectConfig();
+  } catch (error) {
+    throw new WorkspaceError('invalid_input', `Cannot read the Temporal settings: ${messageOf(error)}`);
+  }
+  const address = options.address ?? config.connectionOptions.address ?? DEFAULT_ADDRESS;
+  try {
+    const connection = await Connection.connect({
+      ...config.connectionOptions,
+      address,
+      connectTimeout: '3s',
+      // By default gRPC may take two minutes to notice that a server is back.
+      channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 },
+    });
+    return new Client({ connection, namespace: options.namespace ?? config.namespace });
+  } catch (error) {
+    const known = toWorkspaceError(error, address);
+    throw known.code === 'internal' ? serverUnavailable(address, error) : known;
+  }
+}

@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto';
+import { hasCode } from '../protocol/errors.js';
+import type { LifecycleName, LifecycleReply } from '../protocol/lifecycle.js';
+import type { Progress, StatusReply } from '../protocol/status.js';
+import type { Channel } from './channel.js';
+import { checkOptions } from './options.js';
+
+export interface LifecycleOptions {
+  /** A request with an id that was used before gets the first answer, and does nothing. */
+  callId?: string;
+  /** Hears how a slow step is going, such as an image being pulled or built. */
+  onProgress?: (progress: Progress) => void;
+}
+
+/** A workspace busy enough to keep an update waiting this long is told to close by a signal as well. */
+const INSIST_MS = 500;
+
+/** Asks for a lifecycle operation, waits for it, and returns the status that it left. */
+export function changeState(
+  channel: Channel,
+  name: LifecycleName,
+  input: unknown,
+  options: LifecycleOptions = {},
+): Promise<StatusReply> {
+  checkOptions(options, 'callId', 'onProgress');
+  const { callId = randomUUID(), onProgress } = options;
+  const ends = name === 'close' || name === 'destroy';
+
+  return channel.watched(async (watch) => {
+    if (onProgress) channel.followProgress(undefined, onProgress, watch.signal);
+    const insist = () => void channel.signal(name, [input, { callId }], watch.signal).catch(() => undefined);
+    const timer = ends ? setTimeout(insist, INSIST_MS) : undefined;
+    const accepted = () => {
+      clearTimeout(timer);
+      watch.accepted();
+    };
+    try {
+      for (let start = name === 'initialize' && input !== undefined; ; start = false) {
+        const reply = await channel.update<LifecycleReply>(
+          name,
+          [input, { callId }],
+          { ...watch, accepted },
+          start,
+        );
+        if (reply.state === 'done') return reply.status;
+      }
+    } catch (error) {
+      // A workspace that has ended is as closed as it can be.
+      const last =
+        ends && hasCode(error, 'closed', 'not_initialized') && (await channel.lastStatus(watch.signal));
+      if (last && last.state !== 'new') return last;
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  });
+}

@@ -1,0 +1,32 @@
+import * as z from 'zod';
+import { callId, durationMs } from '../protocol/fields.js';
+import { parse } from '../protocol/parse.js';
+
+const callback = z.custom((value) => typeof value === 'function', 'must be a function');
+const object = z.custom((value) => typeof value === 'object' && value !== null, 'must be an object');
+
+const known = {
+  callId,
+  signal: object,
+  onOutput: callback,
+  onProgress: callback,
+  onWarning: callback,
+  client: object,
+  address: z.string().min(1),
+  namespace: z.string().min(1),
+  taskQueue: z.string().min(1),
+  storage: z.string().min(1),
+  outageTimeoutMs: durationMs,
+};
+
+const schemas = new Map<string, z.ZodType>();
+
+/** @throws `invalid_input` if `options` holds a wrong value, or any option but `names`. */
+export function checkOptions(options: unknown, ...names: (keyof typeof known)[]): void {
+  const key = names.join();
+  const schema =
+    schemas.get(key) ??
+    z.strictObject(Object.fromEntries(names.map((name) => [name, known[name].optional()])));
+  schemas.set(key, schema);
+  parse(schema, options, 'options');
+}

@@ -1,0 +1,57 @@
+import {
+  ApplicationFailure,
+  isGrpcServiceError,
+  NamespaceNotFoundError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import { isErrorCode, messageOf, WorkspaceError } from '../protocol/errors.js';
+
+/** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE. */
+const PASSING = new Set([1, 2, 4, 8, 10, 14]);
+/** PERMISSION_DENIED and UNAUTHENTICATED. */
+const REFUSED = new Set([7, 16]);
+
+function grpcErrorOf(error: unknown): { code: number; details: string } | undefined {
+  if (isGrpcServiceError(error)) return error;
+  return error instanceof Error && error.cause ? grpcErrorOf(error.cause) : undefined;
+}
+
+/** Whether the same request may well work in a moment. */
+export function isPassing(error: unknown): boolean {
+  return PASSING.has(grpcErrorOf(error)?.code ?? -1);
+}
+
+/** Whether the workflow does not exist, or ended before it could answer. */
+export function isWorkflowGone(error: unknown): boolean {
+  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  const cutShort = cause instanceof ApplicationFailure && cause.type === 'AcceptedUpdateCompletedWorkflow';
+  return error instanceof WorkflowNotFoundError || cutShort;
+}
+
+export function serverUnavailable(address: string, cause?: unknown): WorkspaceError {
+  return new WorkspaceError(
+    'server_unavailable',
+    `Cannot reach the Temporal server at ${address}. Start one with "dws dev", or set TEMPORAL_ADDRESS.`,
+    { cause },
+  );
+}
+
+export function toWorkspaceError(error: unknown, address: string): WorkspaceError {
+  if (error instanceof WorkspaceError) return error;
+  const failure = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  if (failure instanceof ApplicationFailure && isErrorCode(failure.type)) {
+    return new WorkspaceError(failure.type, failure.message);
+  }
+  if (error instanceof NamespaceNotFoundError) {
+    const message = `The Temporal server has no namespace "${error.namespace}". Create it, or set TEMPORAL_NAMESPACE.`;
+    return new WorkspaceError('invalid_input', message, { cause: error });
+  }
+  const grpc = grpcErrorOf(error);
+  if (grpc && REFUSED.has(grpc.code)) {
+    const message = `The Temporal server refused the request (${grpc.details}). Check TEMPORAL_API_KEY and the TLS settings.`;
+    return new WorkspaceError('not_allowed', message, { cause: error });
+  }
+  if (isPassing(error)) return serverUnavailable(address, error);
+  return new WorkspaceError('internal', grpc?.details ?? messageOf(failure ?? error), { cause: error });
+}

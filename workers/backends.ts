@@ -1,0 +1,15 @@
+import type { Backend } from '../backends/backend.js';
+import { createDockerBackend } from '../backends/docker/index.js';
+import { createLocalBackend } from '../backends/local/index.js';
+import type { BackendType, SpecOf } from '../protocol/backend-specs.js';
+import type { WorkerSettings } from './options.js';
+
+const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<SpecOf<Type>> } = {
+  local: ({ home }) => createLocalBackend(home),
+  docker: () => createDockerBackend(),
+};
+
+/** None of them reaches for its provider before a workspace needs it. */
+export function createBackends(settings: WorkerSettings): Partial<Record<BackendType, Backend>> {
+  return Object.fromEntries(settings.backends.map((type) => [type, factories[type](settings)]));
+}

@@ -1,0 +1,101 @@
+import { Runtime, Worker, type NativeConnection } from '@temporalio/worker';
+import { createActivities } from '../activities/index.js';
+import { CALL_BLOBS } from '../protocol/blobs.js';
+import { messageOf } from '../protocol/errors.js';
+import { hostQueueOf } from '../protocol/names.js';
+import { openStorage, type Storage } from '../storage/index.js';
+import { createBackends } from './backends.js';
+import { connect, deploymentId } from './connection.js';
+import { loadHostId } from './host-id.js';
+import { parseWorkerOptions, type WorkerOptions, type WorkerSettings } from './options.js';
+import { workflowCode } from './workflow-code.js';
+
+export interface WorkspaceWorker {
+  readonly hostId: string;
+  readonly taskQueue: string;
+  /** Serves until `shutdown`, SIGINT or SIGTERM. Sandboxes and their commands run on after that. */
+  run(): Promise<void>;
+  /** Makes `run` resolve. */
+  shutdown(): void;
+}
+
+const SWEEP_EVERY_MS = 60 * 60 * 1000;
+/** A client removes its call's blobs. Only those of a client that died get this old. */
+const ORPHANED_AFTER_MS = 24 * SWEEP_EVERY_MS;
+
+/**
+ * Makes a worker for the workspace workflows, and for the sandboxes on this host.
+ * @throws `invalid_input` or `server_unavailable`.
+ */
+export async function createWorker(options: WorkerOptions = {}): Promise<WorkspaceWorker> {
+  const settings = parseWorkerOptions(options);
+  const storage = openStorage(settings.storage, settings.home);
+  const { connection, namespace } = await connect(settings);
+  const disconnect = async () => (settings.connection ? undefined : connection.close());
+  try {
+    const { hostId, workers, close } = await assemble(settings, storage, connection, namespace);
+    const shutdown = () => {
+      for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    };
+    async function run(): Promise<void> {
+      const sweeper = setInterval(() => void sweep(storage), SWEEP_EVERY_MS);
+      const endings = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
+      clearInterval(sweeper);
+      close();
+      await disconnect();
+      for (const ending of endings) if (ending.status === 'rejected') throw ending.reason;
+    }
+    return { hostId, taskQueue: settings.taskQueue, run, shutdown };
+  } catch (error) {
+    await disconnect();
+    throw error;
+  }
+}
+
+async function assemble(
+  settings: WorkerSettings,
+  storage: Storage,
+  connection: NativeConnection,
+  namespace: string,
+) {
+  const { taskQueue, home, allowDirs, secrets } = settings;
+  const hostId = await loadHostId(home);
+  const deployment = await deploymentId(connection, namespace, settings);
+  const host = {
+    id: hostId,
+    deployment,
+    taskQueue,
+    home,
+    allowDirs,
+    secrets,
+    backends: createBackends(settings),
+  };
+  const { activities, close } = createActivities(host, storage);
+
+  const common = {
+    connection,
+    namespace,
+    activities,
+    // An activity that follows a long call does little but wait.
+    maxConcurrentActivityTaskExecutions: 2000,
+    // A heartbeat timeout of 3 s leaves no room to hold heartbeats back.
+    maxHeartbeatThrottleInterval: '500ms',
+  } as const;
+  const workers = [
+    await Worker.create({
+      ...common,
+      ...workflowCode(),
+      taskQueue,
+      // How long a dead worker's workflows wait before another takes them.
+      stickyQueueScheduleToStartTimeout: '1s',
+    }),
+    await Worker.create({ ...common, taskQueue: hostQueueOf(taskQueue, hostId) }),
+  ];
+  return { hostId, workers, close };
+}
+
+async function sweep(storage: Storage): Promise<void> {
+  await storage.sweep(CALL_BLOBS, ORPHANED_AFTER_MS).catch((error: unknown) => {
+    Runtime.instance().logger.warn(`Could not sweep storage: ${messageOf(error)}`);
+  });
+}
