@@ -1,0 +1,48 @@
+import { Rig } from '../support/rig.js';
+import { calls } from './parts/calls.js';
+import { commands } from './parts/commands.js';
+import { crashes } from './parts/crashes.js';
+import { fileTools } from './parts/file-tools.js';
+import { lifecycle } from './parts/lifecycle.js';
+
+/** How the suite uses one backend. */
+export interface Subject {
+  /** Starts what the backend needs, and returns options for the worker. */
+  setUp?(): object | Promise<object>;
+  tearDown?(): unknown;
+  /** The backend spec of a new workspace whose files outlive `close`. */
+  backend(rig: Rig): object;
+  /** How many sandboxes the provider holds for a workspace, running or not. */
+  count(rig: Rig, workspaceId: string): number | Promise<number>;
+  /** Takes a workspace's sandbox away behind its back, given its status. */
+  vanish(rig: Rig, status): unknown;
+}
+
+const parts = { calls, commands, fileTools, lifecycle, crashes };
+
+/** What every backend must do. DWS_TEST_PARTS names the parts to run, such as `commands,crashes`. */
+export function contract(subject: Subject) {
+  const rig = new Rig();
+  let shared;
+  beforeAll(async () => rig.start({ worker: await subject.setUp?.() }));
+  afterAll(async () => {
+    try {
+      await rig.stop();
+    } finally {
+      await subject.tearDown?.();
+    }
+  });
+
+  const open = (spec = {}) => rig.open({ backend: subject.backend(rig), ...spec });
+  const context = {
+    rig,
+    subject,
+    /** A workspace of the test's own. */
+    open,
+    /** One workspace for all tests that leave its state alone, since opening one takes time. */
+    shared: () => (shared ??= open()),
+  };
+  const chosen = process.env.DWS_TEST_PARTS?.split(',') ?? Object.keys(parts);
+  for (const [name, part] of Object.entries(parts))
+    if (chosen.includes(name)) describe(name, () => part(context));
+}

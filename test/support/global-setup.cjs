@@ -1,0 +1,19 @@
+// One Temporal server for all test files. Each file has its own task queue, workers and state directory on it.
+const { mkdtempSync, rmSync } = require('node:fs');
+const { tmpdir } = require('node:os');
+const path = require('node:path');
+const { startDevServer } = require('../../dist/workers/dev-server.js');
+
+module.exports = async () => {
+  // The settings of a developer's own server must not apply.
+  for (const name of Object.keys(process.env)) {
+    if (/^(TEMPORAL_|DWS_(HOME|STORAGE|TASK_QUEUE)$)/.test(name)) delete process.env[name];
+  }
+  const directory = mkdtempSync(path.join(tmpdir(), 'dws-temporal-'));
+  const server = await startDevServer({ directory, report: console.error });
+  process.env.TEMPORAL_ADDRESS = server.address;
+  globalThis.stopTemporal = async () => {
+    await server.stop();
+    rmSync(directory, { recursive: true, force: true });
+  };
+};
