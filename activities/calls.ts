@@ -19,8 +19,12 @@ export function callActivities(
   payloads: Payloads,
 ): Pick<Activities, 'dwsCall' | 'dwsTryCall'> {
   async function toKeeperCall(input: CallInput, waitMs: number): Promise<KeeperCall> {
-    const { target, binding, maxCommandTimeoutMs, callId, request, stale, cancel, cursor } = input;
-    const settings = { env: host.environment(target.backend), maxCommandTimeoutMs };
+    const { target, binding, maxCommandTimeoutMs, grants, callId, request, stale, cancel, cursor } = input;
+    const settings = {
+      env: host.environment(target.backend),
+      secrets: host.granted(grants),
+      maxCommandTimeoutMs,
+    };
     return {
       ...binding,
       callId,

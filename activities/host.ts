@@ -52,7 +52,13 @@ export class Host {
   /** For stopping a sandbox, which must work even if its directory is no longer allowed. */
   locate(target: Target): { backend: Backend; sandbox: Sandbox<BackendSpec> } {
     const { workspaceId, backend: spec } = target;
-    const sandbox = { name: this.nameOf(target), deployment: this.options.deployment, workspaceId, spec };
+    const sandbox = {
+      name: this.nameOf(target),
+      deployment: this.options.deployment,
+      workspaceId,
+      spec,
+      secret: this.secret,
+    };
     return { backend: this.backendFor(spec.type), sandbox };
   }
 
@@ -66,14 +72,19 @@ export class Host {
     );
   }
 
-  secret({ secret: name }: SecretRef): string {
+  /** One that this worker lacks is left out, so that it fails only the server that needs it. */
+  granted(names: string[]): Record<string, string> {
+    return Object.fromEntries(Object.entries(this.options.secrets).filter(([name]) => names.includes(name)));
+  }
+
+  readonly secret = ({ secret: name }: SecretRef): string => {
     const value = Object.hasOwn(this.options.secrets, name) ? this.options.secrets[name] : undefined;
     if (value !== undefined) return value;
     throw new WorkspaceError(
       'not_allowed',
       `The worker exposes no secret "${name}". Set that variable for it, and start it with --secret ${name}.`,
     );
-  }
+  };
 
   private async admit(spec: BackendSpec): Promise<Backend> {
     const backend = this.backendFor(spec.type);

@@ -1,4 +1,5 @@
 import type { BackendSpec } from '../protocol/backend-specs.js';
+import type { SecretRef } from '../protocol/fields.js';
 import type { Link } from './link.js';
 
 /** What a provider stores with a sandbox, so that it can be traced back to its workspace. */
@@ -12,6 +13,16 @@ export interface SandboxIdentity {
 
 export interface Sandbox<Spec> extends SandboxIdentity {
   spec: Spec;
+  /**
+   * The value of a secret that the spec names, such as a provider's key.
+   * @throws `not_allowed` if the worker does not expose it.
+   */
+  secret: (ref: SecretRef) => string;
+}
+
+export interface FoundSandbox extends SandboxIdentity {
+  /** Whether it may still be using CPU or memory. */
+  running: boolean;
 }
 
 /** One attempt at a lifecycle step. */
@@ -64,4 +75,10 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
    * @throws `sandbox_stopped` if the sandbox is not running, and `sandbox_lost` if there is none.
    */
   connect(sandbox: Sandbox<Spec>, signal: AbortSignal): Promise<Link>;
+
+  /**
+   * Everything that the provider holds for this deployment, closed sandboxes included. Garbage collection stops or
+   * destroys those that have no workflow, and as it knows no spec for them, it passes the backend's default one.
+   */
+  list(deployment: string, signal: AbortSignal): Promise<FoundSandbox[]>;
 }

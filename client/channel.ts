@@ -8,7 +8,7 @@ import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/name
 import type { Progress, StatusReply } from '../protocol/status.js';
 import type { Session } from './session.js';
 import { isPassing, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
-import { watched, type Watch } from './watchdog.js';
+import { abortable, watched, type Watch } from './watchdog.js';
 
 /** A worker killed in the middle of a workflow task costs this much. Histories are kept short enough to replay in it. */
 const WORKFLOW_TASK_TIMEOUT = '5s';
@@ -97,7 +97,7 @@ export class Channel {
     const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
     let last: string | undefined;
     const poll = async () => {
-      const { raw } = await client.withAbortSignal(signal, () => this.handle.describe());
+      const { raw } = await abortable(client, signal, () => this.handle.describe());
       for (const activity of raw.pendingActivities ?? []) {
         let payloads = activity.heartbeatDetails?.payloads ?? [];
         for (const codec of [...payloadCodecs].reverse()) payloads = await codec.decode(payloads);
@@ -119,7 +119,7 @@ export class Channel {
     const { client, address } = this.session;
     for (let delayMs = 20; ; delayMs = Math.min(delayMs * 2, 500)) {
       try {
-        return await client.withAbortSignal(signal, attempt);
+        return await abortable(client, signal, attempt);
       } catch (thrown) {
         signal.throwIfAborted();
         if (isWorkflowGone(thrown)) throw await this.ended(signal);

@@ -1,5 +1,6 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { WorkspaceError } from '../protocol/errors.js';
 import { STATUS_QUERY } from '../protocol/names.js';
 import type { StatusReply } from '../protocol/status.js';
@@ -64,6 +65,24 @@ export async function watched<T>(
   }
 }
 
+/** Temporal's client never takes its listeners off a signal, so each request gets a signal of its own. */
+export async function abortable<T>(
+  client: Client,
+  signal: AbortSignal,
+  request: () => Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  const abort = () => controller.abort(null);
+  signal.addEventListener('abort', abort);
+  try {
+    return await client.withAbortSignal(controller.signal, request);
+  } finally {
+    signal.removeEventListener('abort', abort);
+  }
+}
+
 /** An error if the workspace cannot be reached, and the outage that it is waiting out if it can. */
 async function diagnose(
   { client, address, taskQueue }: Session,
@@ -71,7 +90,7 @@ async function diagnose(
   signal: AbortSignal,
 ): Promise<{ message: string } | undefined> {
   const probe = <T>(ask: () => Promise<T>) =>
-    client.withAbortSignal(signal, () => client.withDeadline(Date.now() + PROBE_MS, ask));
+    abortable(client, signal, () => client.withDeadline(Date.now() + PROBE_MS, ask));
   try {
     const status = await probe(() => client.workflow.getHandle(workflowId).query<StatusReply>(STATUS_QUERY));
     return status.state === 'new' ? undefined : status.outage;

@@ -38,6 +38,8 @@ export interface CallInput {
   target: Target;
   binding: Binding;
   maxCommandTimeoutMs: number;
+  /** The names of the secrets that the workspace's MCP servers may use. */
+  grants: string[];
   callId: string;
   /** Absent when attaching to a call. */
   request?: CallRequest;

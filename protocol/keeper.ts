@@ -23,6 +23,8 @@ export interface Binding {
 /** Sent with every call and never stored, so that a restarted keeper needs no setting up and no secret is on disk. */
 export interface Settings {
   env: Record<string, string>;
+  /** The secrets granted to this workspace's MCP servers, by name. */
+  secrets: Record<string, string>;
   maxCommandTimeoutMs: number;
 }
 

@@ -1,5 +1,5 @@
 import type Docker from 'dockerode';
-import type { Backend, Sandbox, Step } from '../backend.js';
+import type { Backend, FoundSandbox, Sandbox, Step } from '../backend.js';
 import type { Link } from '../link.js';
 import { addUser } from './add-user.js';
 import { connect } from './connect.js';
@@ -14,6 +14,7 @@ import { Container, stateOf } from './container.js';
 import { Engine, unlessMissing } from './engine.js';
 import { findHostWorkdir, makeHostWorkdir, userFor } from './host-workdir.js';
 import { Images } from './images.js';
+import { listSandboxes } from './list.js';
 
 type DockerSandbox = Sandbox<DockerSpec>;
 
@@ -76,6 +77,10 @@ class DockerBackend implements Backend<DockerSpec> {
 
   connect(sandbox: DockerSandbox, signal: AbortSignal): Promise<Link> {
     return connect(new Container(this.engine, sandbox.name, signal));
+  }
+
+  list(deployment: string, signal: AbortSignal): Promise<FoundSandbox[]> {
+    return listSandboxes(this.engine, deployment, signal);
   }
 
   private async create(

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdir, realpath, writeFile } from 'node:fs/promises';
+import { mkdir, realpath } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import path from 'node:path';
 import type { SpecOf } from '../../protocol/backend-specs.js';
@@ -12,6 +12,7 @@ import { keeperArguments, keeperPath } from '../keeper-program.js';
 import type { Link } from '../link.js';
 import { StreamLink } from '../stream-link.js';
 import { bundledRipgrep, inheritedEnvironment, removeTree } from './host.js';
+import { readLabels, writeLabel } from './labels.js';
 
 type LocalSandbox = Sandbox<SpecOf<'local'>>;
 
@@ -60,6 +61,7 @@ export function createLocalBackend(home: string): Backend<SpecOf<'local'>> {
     } finally {
       await keeper.dismiss(signal);
     }
+    await writeLabel(placesOf(sandbox).root, sandbox, false);
   }
 
   return {
@@ -71,11 +73,7 @@ export function createLocalBackend(home: string): Backend<SpecOf<'local'>> {
       const { root, stateDir, workdir } = placesOf(sandbox);
       if (expectFiles) checkExists(workdir, stateDir);
       await mkdir(stateDir, { recursive: true, mode: 0o700 });
-      const { name, deployment, workspaceId } = sandbox;
-      await writeFile(
-        path.join(root, 'sandbox.json'),
-        JSON.stringify({ format: 1, name, deployment, workspaceId }),
-      );
+      await writeLabel(root, sandbox, true);
       await mkdir(workdir, { recursive: true }).catch((error: unknown) => {
         throw new WorkspaceError(
           'backend_failed',
@@ -84,8 +82,11 @@ export function createLocalBackend(home: string): Backend<SpecOf<'local'>> {
       });
     },
 
-    resume: (sandbox) =>
-      Promise.resolve(placesOf(sandbox)).then((at) => checkExists(at.workdir, at.stateDir)),
+    async resume(sandbox) {
+      const { root, stateDir, workdir } = placesOf(sandbox);
+      checkExists(workdir, stateDir);
+      await writeLabel(root, sandbox, true);
+    },
 
     // The keeper exits by itself once its links are closed and nothing runs.
     pause: () => Promise.resolve(),
@@ -101,5 +102,8 @@ export function createLocalBackend(home: string): Backend<SpecOf<'local'>> {
       checkExists(placesOf(sandbox).stateDir);
       return startKeeper(sandbox);
     },
+
+    list: async (deployment) =>
+      (await readLabels(path.join(home, 'local'))).filter((found) => found.deployment === deployment),
   };
 }

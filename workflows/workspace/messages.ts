@@ -15,6 +15,7 @@ import {
   type LifecycleName,
   type LifecycleReply,
 } from '../../protocol/lifecycle.js';
+import { secretsOf, type McpServer } from '../../protocol/mcp.js';
 import { STATUS_QUERY } from '../../protocol/names.js';
 import { definitionOf, operationNames, type OperationName } from '../../protocol/operations.js';
 import { parse, suggest } from '../../protocol/parse.js';
@@ -22,7 +23,7 @@ import { toFailure } from '../failures.js';
 import type { Calls } from './calls.js';
 import type { Holds } from './holds.js';
 import type { Lifecycle } from './lifecycle.js';
-import type { LifecycleRequest } from './record.js';
+import { grant, type LifecycleRequest } from './record.js';
 import type { Workspace } from './workspace.js';
 
 export interface Actor {
@@ -126,7 +127,7 @@ function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: Lifecycl
   };
 }
 
-function callMessage({ calls }: Actor, operation: OperationName): Message {
+function callMessage({ workspace, calls }: Actor, operation: OperationName): Message {
   const definition = definitionOf(operation);
   return {
     name: operation,
@@ -146,6 +147,8 @@ function callMessage({ calls }: Actor, operation: OperationName): Message {
       return {
         futile: calls.isFutile(callId, options),
         accept(signal) {
+          if ((operation as string) === 'addMcp' && !inputRef)
+            grant(workspace.record, secretsOf(input as McpServer));
           const call = calls.take(callId, request, signal);
           return () => calls.answer(call, options);
         },

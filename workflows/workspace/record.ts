@@ -45,6 +45,8 @@ export interface WorkspaceRecord {
   state: State;
   reason?: string;
   sandbox?: SandboxRecord;
+  /** The secrets that a spec or an `addMcp` has named. A `.mcp` file can use no others. */
+  grants: string[];
   calls: CallEntry[];
   /** See `SentCalls`. */
   sent: [generation: string, fingerprints: string][];
@@ -57,10 +59,14 @@ export interface WorkspaceRecord {
 }
 
 export function newRecord(): WorkspaceRecord {
-  return { format: 1, state: 'new', calls: [], sent: [], queue: [], settled: [], warnings: [] };
+  return { format: 1, state: 'new', grants: [], calls: [], sent: [], queue: [], settled: [], warnings: [] };
 }
 
 export const now = () => new Date().toISOString();
+
+export function grant(record: WorkspaceRecord, secrets: string[]): void {
+  record.grants = [...new Set([...record.grants, ...secrets])];
+}
 
 export function warn(record: WorkspaceRecord, warning: string): void {
   record.warnings = [...record.warnings.filter((known) => known !== warning), warning].slice(-20);

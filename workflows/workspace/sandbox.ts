@@ -15,7 +15,7 @@ import { isOutage } from './machine.js';
 import { now, type SandboxRecord, type WorkspaceRecord } from './record.js';
 
 /** What the workflow decides about a call. The sandbox adds where it goes. */
-export type CallMessage = Omit<CallInput, 'target' | 'binding' | 'maxCommandTimeoutMs'>;
+export type CallMessage = Omit<CallInput, 'target' | 'binding' | 'maxCommandTimeoutMs' | 'grants'>;
 
 const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
 
@@ -117,7 +117,7 @@ export class Sandbox {
 
   private callInput(message: CallMessage, binding: Binding): CallInput {
     const { maxCommandTimeoutMs } = this.record.spec.limits;
-    return { ...message, target: this.target, binding, maxCommandTimeoutMs };
+    return { ...message, target: this.target, binding, maxCommandTimeoutMs, grants: this.workspace.grants };
   }
 
   private heard({ binding }: CallInput, progress: CallProgress): CallProgress {
