@@ -25,4 +25,7 @@ const { code } = await bundleWorkflowCode({
   workflowsPath: require.resolve('#workflows'),
   logger: new DefaultLogger('WARN'),
 });
-writeFileSync('dist/workflow-bundle.js', code + BUNDLE_STAMP);
+// For its call-stack view, the SDK captures a stack trace at every promise that a workflow makes, which is much of
+// what a call costs the workflow thread. This turns stack traces off in the isolate. The `status` query tells more.
+const fast = code.replace(/^(?=\/\/# sourceMappingURL=)/m, ';Error.stackTraceLimit = undefined;\n');
+writeFileSync('dist/workflow-bundle.js', fast + BUNDLE_STAMP);
