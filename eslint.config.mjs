@@ -15,7 +15,7 @@ const layers = {
   archive: ['protocol'],
   workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage'],
   // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
-  cli: ['protocol', 'client'],
+  cli: ['protocol', 'client', 'storage'],
 };
 
 /** Code that runs in Temporal's isolate can use no other package. */

@@ -1,5 +1,6 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError } from 'commander';
+import { resolvePath } from './paths.js';
 
 /** For a flag that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
@@ -21,6 +22,17 @@ export function positiveNumber(text: string): number {
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be a whole number above 0.');
+}
+
+export function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('It must be a port from 1 to 65535, or 0 for any free one.');
+}
+
+/** An empty value is more likely an unset shell variable than a name for the current directory. */
+export function hostPath(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It must be a path.');
+  return resolvePath(text);
 }
 
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };

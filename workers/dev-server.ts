@@ -39,6 +39,9 @@ const TUNING = [
   ['--sqlite-pragma', 'synchronous=FULL'],
 ].flat();
 
+/** Becomes its arguments, and kills them when its input ends. So even a parent that is killed leaves no server behind. */
+const TETHERED = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) 2>&- & exec "$@"';
+
 /** Starts Temporal's dev server on loopback, with its state on disk, and resolves once it answers. */
 export async function startDevServer(options: DevServerOptions): Promise<DevServer> {
   const { directory, uiPort, untuned, report = () => undefined } = options;
@@ -54,7 +57,10 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
     ...(untuned ? [] : TUNING),
   ];
   // In a group of its own, so that Ctrl-C stops the worker first, while it can still reach the server.
-  const child = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'], detached: true });
+  const child = spawn('/bin/sh', ['-c', TETHERED, 'sh', program, ...args], {
+    stdio: ['pipe', 'ignore', 'pipe'],
+    detached: true,
+  });
   await once(child, 'spawn');
   let log = '';
   child.stderr.on('data', (chunk: Buffer) => (log = (log + chunk.toString()).slice(-2000)));

@@ -1,12 +1,28 @@
 import type { Command } from 'commander';
+import { call } from './call.js';
+import { calls } from './calls.js';
+import { dev } from './dev.js';
+import { doctor } from './doctor.js';
+import { exec } from './exec.js';
+import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
 import { ls } from './ls.js';
 import { status } from './status.js';
+import { worker } from './worker.js';
 
 /** Each adds its commands to `dws`, in the order in which the help lists them. */
 export const commands: ((program: Command) => void)[] = [
+  // Running it
+  dev,
+  worker,
+  doctor,
   // Workspaces
+  init,
   ls,
   status,
   lifecycle,
+  // Calls
+  exec,
+  call,
+  calls,
 ];

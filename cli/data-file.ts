@@ -1,0 +1,95 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { parse as parseJson, stripComments, type ParseError } from 'jsonc-parser';
+import { isPair, isScalar, parseAllDocuments, visit, type Document } from 'yaml';
+import { errnoOf, messageOf, WorkspaceError } from '../protocol/errors.js';
+import { formatBytes } from '../protocol/limits.js';
+
+const nameOf = (file: string) => (file === '-' ? 'standard input' : file);
+
+const refuse = (file: string, problem: string) =>
+  new WorkspaceError('invalid_input', `Cannot read ${nameOf(file)}: ${problem}`);
+
+const REASONS: Partial<Record<string, string>> = {
+  ENOENT: 'there is no such file.',
+  EISDIR: 'it is a directory.',
+};
+
+/** The text of a file, or of standard input for `-`. It may be UTF-8 or UTF-16. */
+export async function readText(file: string, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    const source: Readable = file === '-' ? process.stdin : createReadStream(file);
+    for await (const chunk of source as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      if ((size += chunk.length) > maxBytes) break;
+    }
+  } catch (error) {
+    throw refuse(file, REASONS[errnoOf(error) ?? ''] ?? messageOf(error));
+  }
+  if (size > maxBytes) {
+    throw new WorkspaceError(
+      'too_large',
+      `Cannot read ${nameOf(file)}: it is over ${formatBytes(maxBytes)}.`,
+    );
+  }
+
+  const bytes = Buffer.concat(chunks);
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch {
+    throw refuse(file, 'it is neither UTF-8 nor UTF-16 text. Save it as UTF-8.');
+  }
+}
+
+/** UTF-16 shows by its byte order mark, or by the zero byte of a first character that is ASCII. */
+function encodingOf([first, second]: Buffer): string {
+  if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
+  return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
+}
+
+interface DataOptions {
+  maxBytes: number;
+  /** Under these keys, a number or a boolean is taken as the text that spells it, so `3.10` stays "3.10". */
+  textKeys?: string[];
+}
+
+/** The value in a JSON or YAML file. JSON may have comments and trailing commas. A key with no value is left out. */
+export async function readDataFile(file: string, { maxBytes, textKeys = [] }: DataOptions): Promise<unknown> {
+  const text = (await readText(file, maxBytes)).replace(/\r\n?/g, '\n');
+  // YAML reads JSON too, and unlike JSON.parse it refuses a key that is given twice.
+  const documents = parseAllDocuments(withoutJsonComments(text), { merge: true });
+  const [error] = documents.flatMap((document) => [...document.errors, ...document.warnings]);
+  if (error) throw refuse(file, error.message.trimEnd());
+
+  const [document, ...others] = documents.filter(({ contents }) => contents && !isNull(contents));
+  if (!document) throw refuse(file, 'it is empty.');
+  if (others.length > 0) throw refuse(file, 'it holds several YAML documents. Keep one.');
+  tidy(document, textKeys);
+  try {
+    return document.toJS() as unknown;
+  } catch (error) {
+    throw refuse(file, messageOf(error));
+  }
+}
+
+function withoutJsonComments(text: string): string {
+  const errors: ParseError[] = [];
+  parseJson(text, errors, { allowTrailingComma: true });
+  return errors.length === 0 ? stripComments(text, ' ') : text;
+}
+
+const isNull = (node: unknown) => isScalar(node) && node.value === null;
+
+function tidy(document: Document, textKeys: string[]): void {
+  const isText = (ancestors: readonly unknown[]) =>
+    ancestors.some((node) => isPair(node) && isScalar(node.key) && textKeys.includes(String(node.key.value)));
+  visit(document, {
+    Pair: (_, { value }, ancestors) => (isNull(value) && !isText(ancestors) ? visit.REMOVE : undefined),
+    Scalar(_, scalar, ancestors) {
+      if (['number', 'boolean'].includes(typeof scalar.value) && isText(ancestors))
+        scalar.value = scalar.source;
+    },
+  });
+}

@@ -1,0 +1,74 @@
+import { Option, type Command } from 'commander';
+import type { WorkspaceSpec } from '../client/index.js';
+import { backendSpec, backendTypes, type BackendType } from '../protocol/backend-specs.js';
+import { UsageError } from './errors.js';
+import { collect, collectPairs, hostPath, positiveInteger, positiveNumber } from './flags.js';
+import { readSpecFile, type SpecDraft } from './spec-file.js';
+
+export interface SpecFlags {
+  spec?: string;
+  backend?: BackendType;
+  env?: Record<string, string>;
+  secret?: string[];
+}
+
+/** Each sets the field of `backend` that has its name. */
+const backendFlags = [
+  new Option('--workdir <dir>', 'the directory to work in').argParser(hostPath),
+  new Option('--host-workdir <dir>', 'the directory to bind at /workspace').argParser(hostPath),
+  new Option('--base-image <image>', 'the image to start from'),
+  new Option('--extra-pip <requirement>', 'a package for pip to install; repeatable').argParser(collect),
+  new Option('--node-version <version>', 'the Node.js version to add to the image'),
+  new Option('--cpus <count>', 'the most CPUs to use').argParser(positiveNumber),
+  new Option('--memory-mb <size>', 'the most memory to use').argParser(positiveInteger),
+  new Option('--network', 'allow network access'),
+  new Option('--no-network', 'deny network access'),
+];
+
+export function addSpecFlags(command: Command): Command {
+  command
+    .option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override')
+    .addOption(new Option('--backend <type>', 'where the sandbox runs').choices(backendTypes))
+    .option('--env <NAME=VALUE>', 'a variable for commands; repeatable', collectPairs)
+    .option('--secret <NAME>', "a variable that holds the worker's secret of that name; repeatable", collect);
+  for (const flag of backendFlags) command.addOption(flag);
+  return command;
+}
+
+/** Whether the flags say anything about the spec. */
+export function hasSpecFlags(flags: SpecFlags): boolean {
+  return (flags.spec ?? flags.backend ?? flags.env ?? flags.secret ?? givenIn(flags)[0]) !== undefined;
+}
+
+/**
+ * The flags laid over the spec file, or else over the spec that the workspace has now. The backend is `local` if none
+ * of the three names one.
+ */
+export async function specFromFlags(flags: SpecFlags, current?: SpecDraft): Promise<WorkspaceSpec> {
+  const file = flags.spec === undefined ? undefined : await readSpecFile(flags.spec);
+  const type = flags.backend ?? file?.backend?.type ?? current?.backend?.type ?? 'local';
+  const base = file ?? (current?.backend?.type === type ? current : {});
+
+  const secrets = (flags.secret ?? []).map((name) => [name, { secret: name }] as const);
+  const env = { ...base.backend?.env, ...flags.env, ...Object.fromEntries(secrets) };
+  const backend: Record<string, unknown> = { ...base.backend, type, env };
+  for (const { field, value, flag } of givenIn(flags)) {
+    const takers = backendSpec.options
+      .filter(({ shape }) => field in shape)
+      .map(({ shape }) => shape.type.value);
+    if (!takers.includes(type as BackendType)) {
+      throw new UsageError(`${flag} applies only with --backend ${takers.join(' or ')}.`);
+    }
+    backend[field] = value;
+  }
+  return { ...base, backend } as WorkspaceSpec;
+}
+
+function givenIn(flags: SpecFlags) {
+  return backendFlags.flatMap((option) => {
+    const field = option.attributeName();
+    const value = (flags as Record<string, unknown>)[field];
+    const isGiven = value !== undefined && option.negate === (value === false);
+    return isGiven ? [{ field, value, flag: option.long ?? field }] : [];
+  });
+}
