@@ -1,5 +1,6 @@
 // The `durable-workspace` entry. All that it exports is promised for good, and it loads no worker or native code.
 export { WorkspaceError, type ErrorCode } from '../protocol/errors.js';
+export type { McpServer, McpStatus } from '../protocol/mcp.js';
 export type { CallRecord } from '../protocol/operations.js';
 export type { WorkspaceSpec } from '../protocol/spec.js';
 export type { Progress, WorkspaceState, WorkspaceStatus, WorkspaceSummary } from '../protocol/status.js';

@@ -1,5 +1,6 @@
 import { callId as callIdSchema } from '../protocol/fields.js';
 import { refusal } from '../protocol/lifecycle.js';
+import type { McpServer, McpStatus } from '../protocol/mcp.js';
 import type { CallRecord } from '../protocol/operations.js';
 import { parse } from '../protocol/parse.js';
 import type { WorkspaceStatus } from '../protocol/status.js';
@@ -61,6 +62,35 @@ export class Workspace {
   /** Cancels a call and kills all that it started. A call that has ended already keeps its result. */
   async cancelCall(callId: string): Promise<ToolResult> {
     return this.join('cancelCall', callId, {});
+  }
+
+  /**
+   * Saves an MCP server in `.mcp`, and connects to it. Adding the same server again changes nothing.
+   * One that cannot connect is saved too: the result is then `failed`, with the error, and a warning is given.
+   * @throws `already_exists` if the name has another configuration.
+   */
+  async addMcp(server: McpServer, options: Pick<CallOptions, 'callId'> = {}): Promise<McpStatus> {
+    checkOptions(options, 'callId');
+    const { value: status } = await perform(this.channel, 'addMcp', server, options);
+    if (status.error !== undefined)
+      this.channel.session.warn(
+        `The MCP server "${status.name}" is saved, but does not work. ${status.error}`,
+      );
+    return status;
+  }
+
+  /**
+   * Takes an MCP server out of `.mcp`, and ends all its processes.
+   * @throws `not_found` if there is no such server.
+   */
+  async removeMcp(name: string, options: Pick<CallOptions, 'callId'> = {}): Promise<void> {
+    checkOptions(options, 'callId');
+    await perform(this.channel, 'removeMcp', { name }, options);
+  }
+
+  /** The MCP servers, each with its state and its tools. Secrets appear as references. */
+  async listMcps(): Promise<McpStatus[]> {
+    return (await perform(this.channel, 'listMcps', {})).value;
   }
 
   /** Does not wake a paused workspace. */

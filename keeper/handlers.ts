@@ -7,6 +7,7 @@ import {
 } from '../protocol/operations.js';
 import type { CallContext } from './context.js';
 import type { Journal } from './journal.js';
+import { isMcpTool, type Mcp } from './mcp/index.js';
 import { callTool, listTools } from './tools/index.js';
 
 export type Handlers = {
@@ -17,15 +18,20 @@ export type Handlers = {
 };
 
 /** What each operation does. */
-export function createHandlers(journal: Journal): Handlers {
+export function createHandlers(journal: Journal, mcp: Mcp): Handlers {
   return {
-    callTool: ({ name, input }, context) => callTool(name, input, context),
-    listTools,
+    callTool: ({ name, input }, context) =>
+      isMcpTool(name) ? mcp.callTool(name, input ?? {}, context) : callTool(name, input, context),
+    listTools: async (_, context) => [...listTools(), ...(await mcp.listTools(context))],
     listCalls: ({ limit }) =>
       journal
         .list()
         .filter((entry) => !definitionOf(entry.operation).readOnly)
         .slice(-limit)
         .map((entry) => callRecord.parse(entry)),
+    addMcp: (server, context) => mcp.add(server, context),
+    removeMcp: ({ name }) => mcp.remove(name),
+    listMcps: (_, context) => mcp.list(context),
+    startMcps: ({ defaults }, context) => mcp.start(defaults, context),
   };
 }

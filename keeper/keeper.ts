@@ -12,7 +12,9 @@ import { killAllCalls } from './commands/processes.js';
 import { CALLS_FOLDER } from './context.js';
 import { createHandlers } from './handlers.js';
 import { Journal, type Entry } from './journal.js';
+import { Mcp } from './mcp/index.js';
 import { Runner } from './runner.js';
+import { within } from './waiting.js';
 
 type Progress = Omit<KeeperReply<'call'>, 'sequence'>;
 
@@ -23,16 +25,18 @@ const GATHER_MS = 100;
 export class Keeper {
   readonly inbox: Inbox;
   private readonly journal: Journal;
+  private readonly mcp: Mcp;
   private readonly runner: Runner;
 
   constructor(private readonly options: KeeperOptions) {
     this.inbox = new Inbox(options.stateDir);
     this.journal = new Journal(options.stateDir);
-    this.runner = new Runner(options, this.journal, createHandlers(this.journal));
+    this.mcp = new Mcp(options);
+    this.runner = new Runner(options, this.journal, createHandlers(this.journal, this.mcp));
   }
 
   get idle(): boolean {
-    return this.runner.running.size === 0;
+    return this.runner.running.size === 0 && this.mcp.idle;
   }
 
   async open({ generation, sequence }: Binding): Promise<KeeperReply<'open'>> {
@@ -49,7 +53,7 @@ export class Keeper {
       this.journal.setGeneration(null);
     } finally {
       await Promise.all(runs.map((run) => run.finished));
-      await killAllCalls(path.join(this.options.stateDir, CALLS_FOLDER));
+      await Promise.all([this.mcp.close(), killAllCalls(path.join(this.options.stateDir, CALLS_FOLDER))]);
     }
   }
 
@@ -136,13 +140,3 @@ export class Keeper {
 }
 
 const lost = (why: string) => new WorkspaceError('sandbox_lost', `The sandbox has lost its state. ${why}`);
-
-function within(ms: number, finished: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    void finished.then(() => {
-      clearTimeout(timer);
-      resolve();
-    });
-  });
-}

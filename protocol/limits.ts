@@ -34,6 +34,12 @@ export const limits = {
   /** One Read, Glob or Grep. */
   searchMs: 30_000,
 
+  mcpServers: 50,
+  mcpFileBytes: 1 * MiB,
+  /** What one MCP server may list. */
+  mcpTools: 1000,
+  mcpToolListBytes: 4 * MiB,
+
   /** A call's result is kept until one of these three is passed, and its id until the first is. */
   retainedCalls: 10_000,
   retainedBytes: 1 * GiB,

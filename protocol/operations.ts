@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { mcpOperations } from './mcp.js';
 import { toolDefinition, toolOutput } from './tool-results.js';
 
 const nothing = z.strictObject({});
@@ -48,6 +49,7 @@ export const operations = {
     output: z.array(callRecord),
     readOnly: true,
   },
+  ...mcpOperations,
 } as const satisfies Record<string, Definition>;
 
 export type OperationName = keyof typeof operations;

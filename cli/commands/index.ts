@@ -7,6 +7,7 @@ import { exec } from './exec.js';
 import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
 import { ls } from './ls.js';
+import { mcp } from './mcp.js';
 import { status } from './status.js';
 import { worker } from './worker.js';
 
@@ -25,4 +26,5 @@ export const commands: ((program: Command) => void)[] = [
   exec,
   call,
   calls,
+  mcp,
 ];

@@ -4,6 +4,7 @@ import { commands } from './parts/commands.js';
 import { crashes } from './parts/crashes.js';
 import { fileTools } from './parts/file-tools.js';
 import { lifecycle } from './parts/lifecycle.js';
+import { mcp } from './parts/mcp.js';
 
 /** How the suite uses one backend. */
 export interface Subject {
@@ -18,7 +19,7 @@ export interface Subject {
   vanish(rig: Rig, status): unknown;
 }
 
-const parts = { calls, commands, fileTools, lifecycle, crashes };
+const parts = { calls, commands, fileTools, mcp, lifecycle, crashes };
 
 /** What every backend must do. DWS_TEST_PARTS names the parts to run, such as `commands,crashes`. */
 export function contract(subject: Subject) {
