@@ -2,6 +2,7 @@ import { open } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { errnoOf, messageOf, WorkspaceError } from '../protocol/errors.js';
+import { limits } from '../protocol/limits.js';
 import { ByteReader } from './byte-reader.js';
 import { cannot, damaged } from './errors.js';
 import type { Member, Totals } from './member.js';
@@ -9,6 +10,11 @@ import { Quota } from './quota.js';
 import { tarMembers } from './tar.js';
 import { TreeWriter } from './tree-writer.js';
 import { zipMembers } from './zip.js';
+
+interface Bounds {
+  maxBytes: number;
+  maxEntries?: number;
+}
 
 /**
  * Merges a tar, a tar.gz or (from a path) a zip into `target`, and resolves once it is on disk.
@@ -19,7 +25,7 @@ import { zipMembers } from './zip.js';
 export async function extractArchive(
   file: string | Readable,
   target: string,
-  { maxBytes, maxEntries = 1_000_000 }: { maxBytes: number; maxEntries?: number },
+  bounds: Bounds,
 ): Promise<Totals> {
   const source =
     typeof file === 'string' ? (await open(file).catch(cannot('read', file))).createReadStream() : file;
@@ -27,12 +33,21 @@ export async function extractArchive(
   source.on('error', () => undefined);
   try {
     const members = await membersOf(new ByteReader(source), typeof file === 'string' ? file : undefined);
-    const quota = new Quota(maxBytes, maxEntries);
-    await new TreeWriter(target, quota).write(members);
-    return quota.totals;
+    return await writeMembers(members, target, bounds);
   } finally {
     source.destroy();
   }
+}
+
+/** The same for members that come from no archive. They are trusted no more than those that do. */
+export async function writeMembers(
+  members: AsyncIterable<Member> | Member[],
+  target: string,
+  { maxBytes, maxEntries = limits.transferEntries }: Bounds,
+): Promise<Totals> {
+  const quota = new Quota(maxBytes, maxEntries);
+  await new TreeWriter(target, quota).write(members);
+  return quota.totals;
 }
 
 async function membersOf(reader: ByteReader, path: string | undefined): Promise<AsyncIterable<Member>> {

@@ -1,5 +1,5 @@
 /** One entry of an archive, whatever its format. Nothing in it is trusted. */
-export type Member = { name: string; mode: number | undefined; mtime: Date | undefined } & (
+export type Member = { name: string; mode: number | undefined; mtime?: Date } & (
   | { type: 'directory' }
   | { type: 'symlink' | 'hardlink'; target: string }
   /** `content` gives exactly `size` bytes or fails. It must be read before the next member. */

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { Header, Pax } from 'tar';
+import { Header, type HeaderData, Pax } from 'tar';
 import { WorkspaceError } from '../protocol/errors.js';
 import { cannot } from './errors.js';
 import type { Totals } from './member.js';
@@ -13,7 +13,7 @@ import { type Found, walk, type WalkOptions } from './walk.js';
  * bytes. Anything that cannot be read, or that shrinks while it is read, fails the stream.
  */
 export function packDirectory(directory: string, options: WalkOptions = {}): Readable {
-  return Readable.from(blocks(directory, options), { objectMode: false });
+  return toTar(directoryMembers(directory, '', options));
 }
 
 /** What `packDirectory` would pack now, and so what `extractArchive` would count. */
@@ -26,28 +26,60 @@ export async function measureDirectory(directory: string, options: WalkOptions =
   return totals;
 }
 
-async function* blocks(directory: string, options: WalkOptions): AsyncGenerator<Buffer> {
-  for await (const found of walk(directory, options)) {
-    yield headerOf(found);
-    const size = sizeOf(found);
-    if (size > 0) yield* contentOf(join(directory, found.name), size);
-    if (paddingAfter(size) > 0) yield Buffer.alloc(paddingAfter(size));
+/** Ends the members with the blocks that make them a tar. */
+export function toTar(members: AsyncIterable<Buffer>): Readable {
+  async function* blocks() {
+    yield* members;
+    yield Buffer.alloc(2 * BLOCK);
   }
-  yield Buffer.alloc(2 * BLOCK);
+  return Readable.from(blocks(), { objectMode: false });
+}
+
+/** The directory's contents as members, with `prefix` before each name. */
+export async function* directoryMembers(
+  directory: string,
+  prefix: string,
+  options: WalkOptions,
+): AsyncGenerator<Buffer> {
+  for await (const found of walk(directory, options)) {
+    const { name, type, stats, target } = found;
+    const size = sizeOf(found);
+    yield headerOf({
+      path: prefix + (type === 'Directory' ? `${name}/` : name),
+      linkpath: type === 'Link' ? prefix + String(target) : target,
+      type,
+      size,
+      mode: Number(stats.mode) & 0o7777,
+      mtime: new Date(Math.floor(stats.mtime.getTime() / 1000) * 1000),
+    });
+    if (size > 0) yield* padded(contentOf(join(directory, name), size), size);
+  }
+}
+
+/** A member that holds the given bytes, or the first `size` bytes of a file. */
+export async function* fileMember(
+  name: string,
+  source: Buffer | { path: string; size: number },
+): AsyncGenerator<Buffer> {
+  const size = Buffer.isBuffer(source) ? source.length : source.size;
+  yield headerOf({ path: name, type: 'File', size, mode: 0o644, mtime: new Date(0) });
+  if (size > 0) yield* padded(Buffer.isBuffer(source) ? [source] : contentOf(source.path, size), size);
 }
 
 function sizeOf({ type, stats }: Found): number {
   return type === 'File' ? Number(stats.size) : 0;
 }
 
-function headerOf(found: Found): Buffer {
-  const { name, type, stats, target } = found;
-  const fields = { path: type === 'Directory' ? `${name}/` : name, linkpath: target, size: sizeOf(found) };
-  const mtime = new Date(Math.floor(stats.mtime.getTime() / 1000) * 1000);
+function headerOf(fields: HeaderData): Buffer {
+  const { path, linkpath, size } = fields;
   const block = Buffer.alloc(BLOCK);
-  const header = new Header({ ...fields, type, mtime, mode: Number(stats.mode) & 0o7777, uid: 0, gid: 0 });
-  const needsPax = header.encode(block);
-  return needsPax ? Buffer.concat([new Pax(fields).encode(), block]) : block;
+  const needsPax = new Header({ ...fields, uid: 0, gid: 0 }).encode(block);
+  return needsPax ? Buffer.concat([new Pax({ path, linkpath, size }).encode(), block]) : block;
+}
+
+async function* padded(content: AsyncIterable<Buffer> | Buffer[], size: number): AsyncGenerator<Buffer> {
+  yield* content;
+  if (paddingAfter(size) > 0) yield Buffer.alloc(paddingAfter(size));
 }
 
 /** The header has promised `size` bytes, so a file that has grown since is cut there. */

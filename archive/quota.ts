@@ -30,3 +30,19 @@ function tooLarge(limit: string): WorkspaceError {
     `The archive holds more than the limit of ${limit}. Leave some files out.`,
   );
 }
+
+/** Refuses, before anything is sent, what the other end would refuse. */
+export function checkTotals(
+  what: string,
+  { files, bytes }: Totals,
+  maxBytes: number,
+  maxFiles: number,
+): void {
+  if (bytes <= maxBytes && files <= maxFiles) return;
+  const [size, limit] =
+    bytes > maxBytes ? [formatBytes(bytes), formatBytes(maxBytes)] : [`${files} files`, maxFiles];
+  throw new WorkspaceError(
+    'too_large',
+    `${what} holds ${size}, over the limit of ${limit}. Leave some of it out.`,
+  );
+}

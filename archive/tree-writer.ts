@@ -52,7 +52,7 @@ export class TreeWriter {
     this.root = resolve(target);
   }
 
-  async write(members: AsyncIterable<Member>): Promise<void> {
+  async write(members: AsyncIterable<Member> | Member[]): Promise<void> {
     await this.makeRoot().catch(cannot('extract into', this.root));
     try {
       for await (const member of members) {

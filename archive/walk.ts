@@ -10,6 +10,8 @@ export interface WalkOptions {
   exclude?: (path: string) => boolean;
   /** Takes what a link points to in place of the link. A dangling link or a loop is then an error. */
   followSymlinks?: boolean;
+  /** Gets the path of each link before it is followed, and rejects to forbid that. */
+  checkLink?: (path: string) => Promise<unknown>;
 }
 
 export interface Found {
@@ -22,7 +24,8 @@ export interface Found {
 }
 
 /** Lists a directory's contents, each directory before its own, in the byte order of their names. */
-export async function* walk(root: string, { exclude, followSymlinks }: WalkOptions): AsyncGenerator<Found> {
+export async function* walk(root: string, options: WalkOptions): AsyncGenerator<Found> {
+  const { exclude, followSymlinks, checkLink } = options;
   const firstNames = new Map<string, string>();
 
   async function* visit(prefix: string, ancestors: string[]): AsyncGenerator<Found> {
@@ -33,7 +36,11 @@ export async function* walk(root: string, { exclude, followSymlinks }: WalkOptio
       if (exclude?.(name)) continue;
       const path = join(root, name);
       requireUtf8(bytes, path);
-      const stats = await (followSymlinks ? stat : lstat)(path, { bigint: true }).catch(cannot('read', path));
+      let stats = await lstat(path, { bigint: true }).catch(cannot('read', path));
+      if (followSymlinks && stats.isSymbolicLink()) {
+        await checkLink?.(path);
+        stats = await stat(path, { bigint: true }).catch(cannot('follow the link', path));
+      }
       const inode = inodeOf(stats);
 
       if (stats.isDirectory()) {

@@ -1,14 +1,20 @@
 import { callId as callIdSchema } from '../protocol/fields.js';
+import type { Transfer } from '../protocol/files.js';
 import { refusal } from '../protocol/lifecycle.js';
 import type { McpServer, McpStatus } from '../protocol/mcp.js';
+import type { Message, ToolResultBlock } from '../protocol/offload.js';
 import type { CallRecord } from '../protocol/operations.js';
 import { parse } from '../protocol/parse.js';
+import type { AddedSkill, Skill } from '../protocol/skills.js';
 import type { WorkspaceStatus } from '../protocol/status.js';
 import type { ToolDefinition, ToolResult } from '../protocol/tool-results.js';
 import type { Channel } from './channel.js';
+import { download, readFile, upload, writeFile, type DownloadOptions, type UploadOptions } from './files.js';
 import { changeState, type LifecycleOptions } from './lifecycle.js';
+import type { Offloader } from './offloader.js';
 import { collect, perform, runOperation, toToolResult } from './operations.js';
 import { checkOptions } from './options.js';
+import { addSkill } from './skills.js';
 
 export interface AttachOptions {
   /** Cancels the call and kills its command. The result is then `interrupted`, with the output so far. */
@@ -26,7 +32,7 @@ export interface CallOptions extends AttachOptions {
  * A handle on one workspace. It holds no state, so any number of processes may use the same workspace at once.
  * Every method throws `WorkspaceError`, and nothing else.
  */
-export class Workspace {
+export class Workspace implements Offloader {
   readonly id: string;
 
   /** @internal */
@@ -62,6 +68,79 @@ export class Workspace {
   /** Cancels a call and kills all that it started. A call that has ended already keeps its result. */
   async cancelCall(callId: string): Promise<ToolResult> {
     return this.join('cancelCall', callId, {});
+  }
+
+  /** Text for a system prompt: the workdir, its layout and the skills. */
+  async getInstructions(): Promise<string> {
+    return (await perform(this.channel, 'getInstructions', {})).value;
+  }
+
+  /** The bytes of a file of up to 512 MiB. Here and below, a relative `path` starts at the workdir. */
+  readFile(path: string, options: DownloadOptions = {}): Promise<Buffer> {
+    return readFile(this.channel, path, options);
+  }
+
+  /** Creates or replaces a file, whole or not at all, and makes its parents. A string is written as UTF-8. */
+  writeFile(path: string, data: string | Uint8Array, options: UploadOptions = {}): Promise<void> {
+    return writeFile(this.channel, path, data, options);
+  }
+
+  /**
+   * Copies a file or a directory into the sandbox, with modes and links. As with `cp`, the copy goes inside `path` if
+   * that is a directory already. A failure may leave some of the files, but none in part.
+   */
+  upload(localPath: string, path: string, options: UploadOptions = {}): Promise<Transfer> {
+    return upload(this.channel, localPath, path, options);
+  }
+
+  /** The reverse of `upload`. Whatever the sandbox sends, nothing is written outside the target. */
+  download(path: string, localPath: string, options: DownloadOptions = {}): Promise<Transfer> {
+    return download(this.channel, path, localPath, options);
+  }
+
+  /** The skills that are in skills/ now, whoever put them there. */
+  async listSkills(): Promise<Skill[]> {
+    return (await perform(this.channel, 'listSkills', {})).value;
+  }
+
+  /**
+   * Adds or updates a skill from a directory, a tar, a tar.gz or a zip. A failure leaves the skills as they were.
+   * @throws `invalid_input` if it has no usable SKILL.md at its root or one level down.
+   */
+  addSkill(localPath: string, options: UploadOptions = {}): Promise<AddedSkill> {
+    return addSkill(this.channel, localPath, options);
+  }
+
+  /** @throws `not_found` unless `listSkills` gives that name. */
+  async removeSkill(name: string, options: { callId?: string } = {}): Promise<void> {
+    checkOptions(options, 'callId');
+    await perform(this.channel, 'removeSkill', { name }, options);
+  }
+
+  /** Appends all of the messages or none to sessions/<sessionId>/context.jsonl, and moves their base64 to data/. */
+  async offloadContext(
+    sessionId: string,
+    messages: Message[],
+    options: { callId?: string } = {},
+  ): Promise<string> {
+    checkOptions(options, 'callId');
+    return (await perform(this.channel, 'offloadContext', { sessionId, messages }, options)).value;
+  }
+
+  /** Writes the block's output to a new file, sessions/<sessionId>/tool_result-<id>.txt. It never replaces one. */
+  async offloadToolResult(
+    sessionId: string,
+    block: ToolResultBlock,
+    options: { callId?: string } = {},
+  ): Promise<string> {
+    checkOptions(options, 'callId');
+    return (await perform(this.channel, 'offloadToolResult', { sessionId, block }, options)).value;
+  }
+
+  /** Deletes skills/, sessions/ and data/, and drops the MCP servers. Other files stay, and nothing is seeded again. */
+  async reset(options: { callId?: string } = {}): Promise<void> {
+    checkOptions(options, 'callId');
+    await perform(this.channel, 'reset', {}, options);
   }
 
   /**

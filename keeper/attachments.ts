@@ -41,9 +41,6 @@ export class Inbox {
 
 type Outgoing = Extract<KeeperOutcome, { kind: 'returned' }>['attachment'];
 
-/** Base64 is a third longer than its bytes, and the result needs room too. */
-const INLINE_BYTES = limits.inlineBytes / 2;
-
 /** Describes the file that an operation left for its caller, if it left one. */
 export async function describeOutbox(file: string): Promise<Outgoing> {
   const size = fs.statSync(file, { throwIfNoEntry: false })?.size;
@@ -56,6 +53,6 @@ export async function describeOutbox(file: string): Promise<Outgoing> {
   }
   const digest = createHash('sha256');
   for await (const chunk of fs.createReadStream(file)) digest.update(chunk as Buffer);
-  const base64 = size <= INLINE_BYTES ? fs.readFileSync(file, 'base64') : undefined;
+  const base64 = size <= limits.inlineAttachmentBytes ? fs.readFileSync(file, 'base64') : undefined;
   return { sha256: digest.digest('hex'), size, base64 };
 }

@@ -8,7 +8,12 @@ import {
 import type { CallContext } from './context.js';
 import type { Journal } from './journal.js';
 import { isMcpTool, type Mcp } from './mcp/index.js';
+import { deleteOffloaded, offloadHandlers } from './offload/index.js';
+import { skillHandlers } from './skills/handlers.js';
+import type { Skills } from './skills/skills.js';
+import { callSkillTool, listSkillTool, SKILL_TOOL } from './skills/tool.js';
 import { callTool, listTools } from './tools/index.js';
+import { transferHandlers } from './transfer/index.js';
 
 export type Handlers = {
   [Name in OperationName]: (
@@ -18,11 +23,17 @@ export type Handlers = {
 };
 
 /** What each operation does. */
-export function createHandlers(journal: Journal, mcp: Mcp): Handlers {
+export function createHandlers(journal: Journal, mcp: Mcp, skills: Skills): Handlers {
   return {
-    callTool: ({ name, input }, context) =>
-      isMcpTool(name) ? mcp.callTool(name, input ?? {}, context) : callTool(name, input, context),
-    listTools: async (_, context) => [...listTools(), ...(await mcp.listTools(context))],
+    callTool({ name, input }, context) {
+      if (name === SKILL_TOOL) return callSkillTool(skills, input);
+      return isMcpTool(name) ? mcp.callTool(name, input ?? {}, context) : callTool(name, input, context);
+    },
+    listTools: async (_, context) => [
+      ...listTools(),
+      ...(await listSkillTool(skills)),
+      ...(await mcp.listTools(context)),
+    ],
     listCalls: ({ limit }) =>
       journal
         .list()
@@ -33,5 +44,14 @@ export function createHandlers(journal: Journal, mcp: Mcp): Handlers {
     removeMcp: ({ name }) => mcp.remove(name),
     listMcps: (_, context) => mcp.list(context),
     startMcps: ({ defaults }, context) => mcp.start(defaults, context),
+    ...transferHandlers,
+    ...skillHandlers(skills),
+    ...offloadHandlers,
+    async reset(_, context) {
+      await mcp.reset();
+      await skills.reset();
+      await deleteOffloaded(context);
+      return null;
+    },
   };
 }

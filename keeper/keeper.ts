@@ -14,6 +14,7 @@ import { createHandlers } from './handlers.js';
 import { Journal, type Entry } from './journal.js';
 import { Mcp } from './mcp/index.js';
 import { Runner } from './runner.js';
+import { Skills } from './skills/skills.js';
 import { within } from './waiting.js';
 
 type Progress = Omit<KeeperReply<'call'>, 'sequence'>;
@@ -26,13 +27,15 @@ export class Keeper {
   readonly inbox: Inbox;
   private readonly journal: Journal;
   private readonly mcp: Mcp;
+  private readonly skills: Skills;
   private readonly runner: Runner;
 
   constructor(private readonly options: KeeperOptions) {
     this.inbox = new Inbox(options.stateDir);
     this.journal = new Journal(options.stateDir);
     this.mcp = new Mcp(options);
-    this.runner = new Runner(options, this.journal, createHandlers(this.journal, this.mcp));
+    this.skills = new Skills(options);
+    this.runner = new Runner(options, this.journal, createHandlers(this.journal, this.mcp, this.skills));
   }
 
   get idle(): boolean {

@@ -12,6 +12,7 @@ import { Command } from './commands/command.js';
 import type { CallContext } from './context.js';
 import type { Handlers } from './handlers.js';
 import type { Entry, Journal } from './journal.js';
+import { settleAppend } from './offload/append.js';
 import { readRecord, writeRecord } from './records.js';
 import { awaitCommand } from './tools/bash.js';
 
@@ -93,11 +94,13 @@ export class Runner {
     this.finish(entry, HANDED_OVER);
   }
 
-  /** A command outlives the keeper that started it. Anything else died with it. */
+  /** A command outlives the keeper that started it, and an append may be whole. Anything else died with it. */
   private takeOver(entry: Entry): void {
     const callDir = this.journal.folderOf(entry);
     const command = Command.find(callDir);
-    if (!command || fs.existsSync(this.fileOf(entry, 'outcome.json')))
+    const appended = settleAppend(callDir);
+    if (appended) this.finish(entry, { kind: 'returned', operation: entry.operation, value: appended });
+    else if (!command || fs.existsSync(this.fileOf(entry, 'outcome.json')))
       this.finish(entry, this.outcomeOf(entry));
     else {
       this.run(entry, async (signal) => {

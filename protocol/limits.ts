@@ -7,10 +7,15 @@ const DAY = 24 * 60 * 60 * 1000;
 export const limits = {
   /** Anything larger travels through storage, by reference, instead of through history. */
   inlineBytes: 128 * KiB,
+  /** The same for an attachment. Base64 is a third longer than its bytes, and the rest of the call needs room too. */
+  inlineAttachmentBytes: 64 * KiB,
   /** One call's input or result, as JSON. */
   valueBytes: 64 * MiB,
   /** One upload, download or snapshot. */
   transferBytes: 16 * GiB,
+  transferEntries: 1_000_000,
+  /** `readFile` holds the file in memory. */
+  readFileBytes: 512 * MiB,
   specBytes: 32 * KiB,
   /** More calls than this on one workspace wait their turn in the client. */
   runningCalls: 100,
@@ -39,6 +44,12 @@ export const limits = {
   /** What one MCP server may list. */
   mcpTools: 1000,
   mcpToolListBytes: 4 * MiB,
+
+  /** One skill, unpacked. All of `skillPaths` together have the same limits. */
+  skillBytes: 500 * MiB,
+  skillEntries: 50_000,
+  skillFileBytes: 1 * MiB,
+  skills: 1000,
 
   /** A call's result is kept until one of these three is passed, and its id until the first is. */
   retainedCalls: 10_000,

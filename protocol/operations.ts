@@ -1,5 +1,8 @@
 import * as z from 'zod';
+import { fileOperations } from './files.js';
 import { mcpOperations } from './mcp.js';
+import { offloadOperations } from './offload.js';
+import { skillOperations } from './skills.js';
 import { toolDefinition, toolOutput } from './tool-results.js';
 
 const nothing = z.strictObject({});
@@ -50,6 +53,9 @@ export const operations = {
     readOnly: true,
   },
   ...mcpOperations,
+  ...fileOperations,
+  ...skillOperations,
+  ...offloadOperations,
 } as const satisfies Record<string, Definition>;
 
 export type OperationName = keyof typeof operations;

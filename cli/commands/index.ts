@@ -1,13 +1,17 @@
 import type { Command } from 'commander';
 import { call } from './call.js';
 import { calls } from './calls.js';
+import { cp } from './cp.js';
 import { dev } from './dev.js';
 import { doctor } from './doctor.js';
 import { exec } from './exec.js';
 import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
+import { lifecycle } from './lifecycle.js';
+import { ls } from './ls.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
+import { skill } from './skill.js';
 import { status } from './status.js';
 import { worker } from './worker.js';
 
@@ -26,5 +30,8 @@ export const commands: ((program: Command) => void)[] = [
   exec,
   call,
   calls,
+  // What is in one
+  cp,
+  skill,
   mcp,
 ];

@@ -32,7 +32,7 @@ export async function writeAtomically(
     await replace(await realPathOf(resolve(path)), data, options);
   } catch (error) {
     if (data instanceof Readable) data.destroy();
-    throw explain(error, path);
+    throw explainWriteError(error, path);
   }
 }
 
@@ -85,7 +85,8 @@ async function keepOwner(file: FileHandle, { uid, gid }: Stats): Promise<void> {
     .catch(() => undefined);
 }
 
-async function makeDirectory(directory: string): Promise<void> {
+/** Makes a directory and its missing parents, and returns once they are on disk. */
+export async function makeDirectory(directory: string): Promise<void> {
   if (await statIfExists(directory)) return;
   await makeDirectory(dirname(directory));
   // Recursive, so that losing a race to make it is no error.
@@ -94,7 +95,7 @@ async function makeDirectory(directory: string): Promise<void> {
 }
 
 /** Some file systems cannot sync a directory. The change is made by now, so that is not a failure. */
-async function syncDirectory(path: string): Promise<void> {
+export async function syncDirectory(path: string): Promise<void> {
   try {
     const directory = await open(path, 'r');
     await directory.sync().finally(() => directory.close());
@@ -104,7 +105,7 @@ async function syncDirectory(path: string): Promise<void> {
 }
 
 /** Node's own messages name the temporary file, which means nothing to the caller. */
-function explain(error: unknown, path: string): unknown {
+export function explainWriteError(error: unknown, path: string): unknown {
   const because = (code: WorkspaceError['code'], reason: string) =>
     new WorkspaceError(code, `Cannot write ${path}: ${reason}.`, { cause: error });
   switch (errnoOf(error)) {
@@ -123,6 +124,8 @@ function explain(error: unknown, path: string): unknown {
     case 'ENOSPC':
     case 'EDQUOT':
       return because('too_large', 'the disk is full. Free some space first');
+    case 'EFBIG':
+      return because('too_large', 'it would be larger than a file may be there');
     default:
       return error;
   }

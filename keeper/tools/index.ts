@@ -23,10 +23,15 @@ const implementations: {
 };
 
 export function listTools(): ToolDefinition[] {
-  return Object.entries(tools).map(([name, { description, input, readOnly }]) => {
-    const { $schema, ...inputSchema } = z.toJSONSchema(input, { io: 'input' });
-    return { name, description, inputSchema, readOnly };
-  });
+  return Object.entries(tools).map(([name, tool]) => defineTool(name, tool));
+}
+
+export function defineTool(
+  name: string,
+  { description, input, readOnly }: { description: string; input: z.ZodType; readOnly: boolean },
+): ToolDefinition {
+  const { $schema, ...inputSchema } = z.toJSONSchema(input, { io: 'input' });
+  return { name, description, inputSchema, readOnly };
 }
 
 /** Never throws: whatever goes wrong is a result that a model can read and act on. */

@@ -5,6 +5,9 @@ import { crashes } from './parts/crashes.js';
 import { fileTools } from './parts/file-tools.js';
 import { lifecycle } from './parts/lifecycle.js';
 import { mcp } from './parts/mcp.js';
+import { offload } from './parts/offload.js';
+import { skills } from './parts/skills.js';
+import { transfer } from './parts/transfer.js';
 
 /** How the suite uses one backend. */
 export interface Subject {
@@ -19,7 +22,7 @@ export interface Subject {
   vanish(rig: Rig, status): unknown;
 }
 
-const parts = { calls, commands, fileTools, mcp, lifecycle, crashes };
+const parts = { calls, commands, fileTools, transfer, skills, offload, mcp, lifecycle, crashes };
 
 /** What every backend must do. DWS_TEST_PARTS names the parts to run, such as `commands,crashes`. */
 export function contract(subject: Subject) {

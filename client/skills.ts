@@ -1,0 +1,21 @@
+import { resolve } from 'node:path';
+import { packSkill } from '../archive/index.js';
+import type { AddedSkill } from '../protocol/skills.js';
+import { attach, withCodes } from './attachments.js';
+import type { Channel } from './channel.js';
+import { checkPath, type UploadOptions } from './files.js';
+import { perform } from './operations.js';
+import { checkOptions } from './options.js';
+
+export async function addSkill(
+  channel: Channel,
+  localPath: string,
+  options: UploadOptions,
+): Promise<AddedSkill> {
+  checkOptions(options, 'callId', 'signal', 'onProgress');
+  checkPath(localPath, 'localPath');
+  const source = resolve(localPath);
+  const { stream, bytes } = await withCodes(options, () => packSkill(source));
+  const attachment = await attach(channel, stream, bytes, options);
+  return (await perform(channel, 'addSkill', { source }, { ...options, attachment })).value;
+}

@@ -1,0 +1,64 @@
+import { pathToFileURL } from 'node:url';
+import { WorkspaceError } from '../../protocol/errors.js';
+import { dataBlock, type DataBlock } from '../../protocol/offload.js';
+import { hash } from '../attachments.js';
+import type { ToolContext } from '../context.js';
+import { writeAtomically } from '../files/atomic-write.js';
+import { resolvePath } from '../files/paths.js';
+import { statIfExists } from '../files/stat.js';
+
+export const DATA_FOLDER = 'data';
+
+/** Where Python, and so AgentScope, chooses another extension than `mime-types` does. */
+const EXTENSIONS = new Map([
+  ['audio/mpeg', 'mp3'],
+  ['image/tiff', 'tiff'],
+  ['video/quicktime', 'mov'],
+]);
+
+/** The field of a block that may hold more blocks. */
+const NESTED = new Map([
+  ['tool_result', 'output'],
+  ['hint', 'hint'],
+]);
+
+/** A copy of the blocks in which base64 data, at any depth, has moved to data/. All else is as it was. */
+export async function moveDataOut<Block>(blocks: Block[], context: ToolContext): Promise<Block[]> {
+  const moved: Block[] = [];
+  for (const block of blocks) moved.push((await moveBlock(block, context)) as Block);
+  return moved;
+}
+
+async function moveBlock(block: unknown, context: ToolContext): Promise<unknown> {
+  const fields: Record<string, unknown> = typeof block === 'object' ? { ...block } : {};
+  if (fields.type === 'data' && dataBlock.safeParse(block).success) {
+    return { ...fields, source: await store((block as DataBlock).source, context) };
+  }
+  const key = NESTED.get(String(fields.type));
+  if (key === undefined || !Array.isArray(fields[key])) return block;
+  return { ...fields, [key]: await moveDataOut(fields[key] as unknown[], context) };
+}
+
+async function store(source: DataBlock['source'], context: ToolContext): Promise<DataBlock['source']> {
+  if (source.type !== 'base64') return source;
+  const { type, data, ...rest } = source;
+  // Node would skip what is not base64, and store something else than was meant.
+  if (/[^\w\s+/=-]|=\s*[^\s=]/.test(data)) {
+    throw new WorkspaceError(
+      'invalid_input',
+      `A data block's source.data is not base64: it starts with ${JSON.stringify(data.slice(0, 30))}. Give the bare base64 text.`,
+    );
+  }
+  const name = `${hash(data)}.${await extensionOf(source.media_type)}`;
+  const { path, realPath } = await resolvePath(`${DATA_FOLDER}/${name}`, 'write', context);
+  const bytes = Buffer.from(data, type);
+  if ((await statIfExists(realPath))?.size !== bytes.length) {
+    await writeAtomically(realPath, bytes, { signal: context.signal });
+  }
+  return { type: 'url', url: pathToFileURL(path).href, ...rest };
+}
+
+async function extensionOf(mediaType: string): Promise<string> {
+  const { extension } = await import('mime-types');
+  return EXTENSIONS.get(mediaType.toLowerCase()) ?? (extension(mediaType) || 'bin');
+}

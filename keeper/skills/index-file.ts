@@ -1,0 +1,59 @@
+import { readFile, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import * as z from 'zod';
+import { namesIn } from '../../archive/skill-folders.js';
+import type { KeeperOptions } from '../../protocol/keeper-options.js';
+import { writeAtomically } from '../files/atomic-write.js';
+import { resolvePath } from '../files/paths.js';
+
+/** AgentScope's index of the skills in one folder: 2.0.4 has the first in skills/, and later versions the second. */
+export const INDEX_FILE = '.skills';
+export const PARTITION_INDEX_FILE = '.index';
+
+const MAX_INDEX_BYTES = 4 * 1024 * 1024;
+
+const indexFormat = z.looseObject({
+  skills_dir_mtime: z.unknown().optional(),
+  skills: z.record(z.string(), z.looseObject({ hash: z.string(), skill_name: z.string() })),
+});
+
+export interface IndexEntry {
+  dir: string;
+  hash: string;
+  shownName: string;
+}
+
+type Index = z.infer<typeof indexFormat>;
+
+/** Skills are found by looking, and an index only settles their names. So one that is damaged counts as empty. */
+export async function readIndex(file: string): Promise<Index> {
+  try {
+    const stats = await stat(file);
+    if (stats.isFile() && stats.size <= MAX_INDEX_BYTES) {
+      return indexFormat.parse(JSON.parse((await readFile(file, 'utf8')).replace(/^\uFEFF/, '')));
+    }
+  } catch {
+    // The same as having none.
+  }
+  return { skills: {} };
+}
+
+/** Records `skills` in a folder's index. What else it holds is kept, but for the entries of folders that are gone. */
+export async function writeIndex(
+  folder: string,
+  name: string,
+  skills: IndexEntry[],
+  options: KeeperOptions,
+): Promise<void> {
+  const { realPath } = await resolvePath(join(folder, name), 'write', options);
+  const { skills: earlier, skills_dir_mtime, ...rest } = await readIndex(realPath);
+  const present = new Set(await namesIn(folder));
+  const entries = new Map(Object.entries(earlier).filter(([dir]) => present.has(dir)));
+  for (const { dir, hash, shownName } of skills) {
+    entries.set(basename(dir), { ...entries.get(basename(dir)), hash, skill_name: shownName });
+  }
+  // Writing the index changes this time again. That only makes AgentScope check the index against the folders.
+  const { mtimeMs } = await stat(folder);
+  const index = { skills_dir_mtime: mtimeMs / 1000, skills: Object.fromEntries(entries), ...rest };
+  await writeAtomically(realPath, JSON.stringify(index, null, 2), { mode: 0o644 });
+}

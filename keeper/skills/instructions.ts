@@ -1,0 +1,33 @@
+import type { Skill } from '../../protocol/skills.js';
+
+const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;' };
+
+/** A skill's text is someone else's, and must not be able to close the element that holds it. */
+const escape = (text: string) => text.replace(/[&<>]/g, (char) => ENTITIES[char] ?? char);
+
+export function instructionsFor(workdir: string, skills: Skill[]): string {
+  const workspace = [
+    '<workspace>',
+    `Your working directory is ${escape(workdir)}. Commands start there, and relative paths are relative to it.`,
+    'These folders in it have a fixed use, and appear when they are first needed:',
+    '- skills/ has a folder for each skill. To make one, write skills/NAME/SKILL.md, with a name and a description in its YAML front matter.',
+    '- sessions/ has the earlier messages and long tool results that were moved out of your context. Use Read or Grep to look at them.',
+    '- data/ has the images and other files that those refer to.',
+    '</workspace>',
+  ];
+  if (skills.length === 0) return workspace.join('\n');
+  return [
+    ...workspace,
+    '',
+    'When a task matches the description of a skill below, first call the Skill tool with its name, and follow the instructions that it gives. Paths in them are relative to the dir of the skill.',
+    '<available_skills>',
+    ...skills.flatMap(({ name, description, dir }) => [
+      '<skill>',
+      `<name>${escape(name)}</name>`,
+      `<description>${escape(description)}</description>`,
+      `<dir>${escape(dir)}</dir>`,
+      '</skill>',
+    ]),
+    '</available_skills>',
+  ].join('\n');
+}
