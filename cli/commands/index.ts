@@ -7,8 +7,6 @@ import { doctor } from './doctor.js';
 import { exec } from './exec.js';
 import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
-import { lifecycle } from './lifecycle.js';
-import { ls } from './ls.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
 import { skill } from './skill.js';

@@ -38,7 +38,8 @@ export function parseSkillFile(bytes: Buffer): SkillText {
   const fields = readYaml(frontMatter) ?? readLeniently(frontMatter, warnings);
   const field = (key: keyof typeof FORMAT_CHARS): string => {
     const scalar = fields.get(key);
-    const value = scalar?.value.trim();
+    // A name is shown on one line, and becomes a folder's.
+    const value = (key === 'name' ? scalar?.value.replace(/[\p{Cc}\p{Cs}]+/gu, ' ') : scalar?.value)?.trim();
     if (!scalar || !value) throw invalid(`Its front matter has no ${key}. Add a line "${key}: …".`);
     if (value.length > FORMAT_CHARS[key]) {
       warnings.push(`Its ${key} has ${value.length} characters, and the format allows ${FORMAT_CHARS[key]}.`);
@@ -50,7 +51,7 @@ export function parseSkillFile(bytes: Buffer): SkillText {
     }
     return value;
   };
-  const name = field('name').replace(/[\p{Cc}\p{Cs}]+/gu, ' ');
+  const name = field('name');
   if (name.length > MAX_NAME_CHARS)
     throw invalid(`Its name is over ${MAX_NAME_CHARS} characters. Shorten it.`);
   const markdown = rest.slice(closing.index + closing[0].length).trim();
