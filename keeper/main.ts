@@ -1,5 +1,6 @@
 // The program that runs in every sandbox. It is started once for each link, which arrives on its standard streams.
 // The first to start becomes the keeper and outlives its link. Later ones pass their link on to it.
+// With `listen`, links arrive on a port instead, and each start only prints the keeper's address.
 import { Duplex } from 'node:stream';
 import { messageOf } from '../protocol/errors.js';
 import type { KeeperOptions } from '../protocol/keeper-options.js';
@@ -13,7 +14,16 @@ async function main(options: KeeperOptions): Promise<void> {
   const role = await elect();
   if ('keeper' in role) {
     role.keeper.on('error', () => process.exit(1)).on('close', () => process.exit(0));
-    process.stdin.pipe(role.keeper).pipe(process.stdout);
+    if (!options.listen) process.stdin.pipe(role.keeper);
+    role.keeper.pipe(process.stdout);
+    return;
+  }
+
+  if (options.listen) {
+    const { listen } = await import('./port.js');
+    const line = `${JSON.stringify(await listen(options))}\n`;
+    role.accept((asker) => asker.on('error', () => undefined).end(line));
+    process.stdout.write(line);
     return;
   }
 

@@ -43,7 +43,7 @@ export function serve(options: KeeperOptions): (link: Duplex) => void {
   };
 }
 
-function handler(keeper: Keeper): (request: Request, response: Response) => void {
+export function handler(keeper: Keeper): (request: Request, response: Response) => void {
   const routes: Routes = {
     hello: () => ({ protocol: KEEPER_PROTOCOL, pid: process.pid }),
     open: (binding) => keeper.open(binding),

@@ -9,4 +9,17 @@ export interface KeeperOptions {
   ripgrep?: string;
   /** Exits when it has no link and nothing to do, where no sandbox would end it. */
   exitWhenIdle?: boolean;
+  /** Takes links on a port, and prints one line with its `KeeperAddress`, where a provider offers no standard input. */
+  listen?: boolean;
 }
+
+/** Where a keeper listens. Both parts change whenever it starts. */
+export interface KeeperAddress {
+  port: number;
+  token: string;
+}
+
+/** Carries the token. `Authorization` is left to the proxy. */
+export const TOKEN_HEADER = 'x-dws-token';
+/** Tells the keeper's replies from those that a proxy makes up. */
+export const REPLY_HEADER = 'x-dws-keeper';

@@ -1,5 +1,6 @@
 import type { Backend } from '../backends/backend.js';
 import { createDockerBackend } from '../backends/docker/index.js';
+import { createE2bBackend } from '../backends/e2b/index.js';
 import { createLocalBackend } from '../backends/local/index.js';
 import type { BackendType, SpecOf } from '../protocol/backend-specs.js';
 import type { WorkerSettings } from './options.js';
@@ -7,6 +8,7 @@ import type { WorkerSettings } from './options.js';
 const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<SpecOf<Type>> } = {
   local: ({ home }) => createLocalBackend(home),
   docker: () => createDockerBackend(),
+  e2b: createE2bBackend,
 };
 
 /** None of them reaches for its provider before a workspace needs it. */

@@ -1,23 +1,7 @@
-import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { Readable } from 'node:stream';
 import { Header } from 'tar';
 
 const BLOCK_BYTES = 512;
-/** Docker's names for the architectures where `@vscode/ripgrep` is linked statically, and npm's. */
-const ARCHITECTURES: Partial<Record<string, string>> = { amd64: 'x64', arm64: 'arm64' };
-
-/** A ripgrep that runs on any Linux of that architecture. npm installs one only on such a machine. */
-export async function staticRipgrep(architecture: string): Promise<Buffer | undefined> {
-  const cpu = ARCHITECTURES[architecture];
-  if (!cpu) return undefined;
-  try {
-    const { resolve } = createRequire(require.resolve('@vscode/ripgrep'));
-    return await readFile(resolve(`@vscode/ripgrep-linux-${cpu}/bin/rg`));
-  } catch {
-    return undefined;
-  }
-}
 
 /** The tar archive that a build reads. */
 export function buildContext(dockerfile: string, ripgrep: Buffer | undefined): Readable {

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { backendSpec } from '../../protocol/backend-specs.js';
+import { describeWhen } from './describe-when.js';
 
 const run = promisify(execFile);
 const script = join(__dirname, '../../scripts/test-engine.sh');
@@ -17,19 +18,10 @@ function succeeds(program, ...args) {
   return spawnSync(program, args, { stdio: 'ignore', timeout: 10_000 }).status === 0;
 }
 
-/** Skips what this machine cannot run. CI must run everything, so there it fails instead. */
-function describeWhen(isPossible, need) {
-  return (name, tests) => {
-    if (isPossible()) describe(name, tests);
-    else if (process.env.CI !== 'true') describe.skip(name, tests);
-    else
-      test(name, () => {
-        throw new Error(`These tests need ${need}. See scripts/test-engine.sh.`);
-      });
-  };
-}
-
-export const describeDocker = describeWhen(() => succeeds('docker', 'version'), 'a Docker engine');
+export const describeDocker = describeWhen(
+  () => succeeds('docker', 'version'),
+  'a Docker engine, such as scripts/test-engine.sh starts',
+);
 
 /** For tests that call `startPrivateEngine`. */
 export const describePrivateEngine = describeWhen(

@@ -7,8 +7,10 @@ const { startDevServer } = require('../../dist/workers/dev-server.js');
 module.exports = async () => {
   // The settings of a developer's own server must not apply.
   for (const name of Object.keys(process.env)) {
-    if (/^(TEMPORAL_|DWS_(HOME|STORAGE|TASK_QUEUE)$)/.test(name)) delete process.env[name];
+    if (/^(TEMPORAL_|E2B_|DWS_(HOME|STORAGE|TASK_QUEUE)$)/.test(name)) delete process.env[name];
   }
+  // A test that sets no address for E2B must not reach the real service.
+  process.env.E2B_DOMAIN = 'e2b.invalid';
   const directory = mkdtempSync(path.join(tmpdir(), 'dws-temporal-'));
   const server = await startDevServer({ directory, report: console.error });
   process.env.TEMPORAL_ADDRESS = server.address;

@@ -1,0 +1,77 @@
+import type * as Sdk from 'e2b';
+import { answerOf, putFile, runScript, type Box, type Ran } from '../remote/box.js';
+import { withDeadline } from '../remote/deadline.js';
+import type { Route } from '../remote/port-link.js';
+
+const UPLOAD_MS = 120_000;
+/** The SDK holds all of a command's output in memory, and the sandbox decides how much there is. */
+const OUTPUT_CHARS = 1_000_000;
+const TOKEN_FILE = 'traffic-token';
+
+/** A running E2B sandbox, reached through its envd. */
+export class E2bBox implements Box {
+  readonly workdir = '/home/user/workspace';
+  readonly stateDir = '/home/user/.dws';
+
+  constructor(
+    private readonly sdk: typeof Sdk,
+    private readonly sandbox: Sdk.Sandbox,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  get id(): string {
+    return this.sandbox.sandboxId;
+  }
+
+  async run(command: string, timeoutMs: number): Promise<Ran> {
+    let output = '';
+    const gather = (text: string) => {
+      output += text;
+      if (output.length > OUTPUT_CHARS) throw new Error(`A command in sandbox ${this.id} printed too much.`);
+    };
+    try {
+      await withDeadline(this.signal, timeoutMs, (signal) =>
+        this.sandbox.commands.run(command, { timeoutMs, signal, onStdout: gather, onStderr: gather }),
+      );
+      return { exitCode: 0, output };
+    } catch (error) {
+      // A process that was killed has -1, which says nothing about the command.
+      if (error instanceof this.sdk.CommandExitError && error.exitCode > 0)
+        return { exitCode: error.exitCode, output };
+      throw error;
+    }
+  }
+
+  async upload(path: string, bytes: Buffer): Promise<void> {
+    await withDeadline(this.signal, UPLOAD_MS, (signal) =>
+      this.sandbox.files.write(path, new Blob([bytes]), { signal }),
+    );
+  }
+
+  /**
+   * E2B tells the token for a sandbox's ports only to whoever creates or resumes it. It is left in the sandbox, so that
+   * other workers can link to it without the risk of resuming it. It opens nothing but that sandbox's ports.
+   */
+  async leaveTrafficToken(): Promise<void> {
+    const token = this.sandbox.trafficAccessToken ?? '';
+    if (token !== (await this.readTrafficToken())) await putFile(this, TOKEN_FILE, Buffer.from(token));
+  }
+
+  /** Empty if it was lost. */
+  async readTrafficToken(): Promise<string> {
+    const ran = await runScript(this, `echo "dws:token $(head -c 4096 ${TOKEN_FILE} 2> /dev/null)"`);
+    return answerOf(ran, 'token')?.replace(/[^!-~]/g, '') ?? '';
+  }
+
+  /** Behind E2B_SANDBOX_URL, the headers take the place of the host name. */
+  routeTo(port: number, trafficToken: string): Route {
+    return {
+      url: process.env.E2B_SANDBOX_URL || `https://${this.sandbox.getHost(port)}`,
+      headers: {
+        'e2b-sandbox-id': this.id,
+        'e2b-sandbox-port': String(port),
+        'e2b-traffic-access-token': trafficToken,
+      },
+    };
+  }
+}

@@ -1,0 +1,28 @@
+/**
+ * Runs `work` with a signal that aborts with `outer`, or after `ms`.
+ *
+ * It stands in for `AbortSignal.any` over `AbortSignal.timeout`, which SDKs use too: Node.js 20 may collect that
+ * timeout as garbage, and then it never fires.
+ */
+export async function withDeadline<T>(
+  outer: AbortSignal,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  outer.throwIfAborted();
+  const controller = new AbortController();
+  const abort = () => controller.abort(outer.reason);
+  outer.addEventListener('abort', abort);
+  const timer = setTimeout(
+    () => controller.abort(new Error(`There was no answer within ${ms / 1000} s.`)),
+    ms,
+  );
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+    outer.removeEventListener('abort', abort);
+  }
+}
