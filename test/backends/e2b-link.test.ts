@@ -148,16 +148,18 @@ describeMachines('E2B', () => {
       expect(await connect(sandbox)).toBe('sandbox_lost');
     });
 
-    test('an E2B that says nothing gives a typed error, and close still works', async () => {
-      const { ws, sandbox } = await open({}, { outageTimeoutMs: 1 });
+    test('an E2B that says nothing is an outage within 15 s, and close does not wait for it', async () => {
+      const { ws, sandbox } = await open();
       await ws.pause();
-      e2b.fail('list', 'silent');
-      await expect(ws.resume()).rejects.toMatchObject({
+      const silence = e2b.fail('list', 'silent', 2);
+      const resuming = ws.resume().catch((error) => error);
+      await until(() => silence.times === 0);
+      expect((await ws.status()).outage).toMatchObject({
         code: 'backend_unavailable',
         message: expect.stringContaining('no answer within 15 s'),
       });
       await ws.close();
-      expect([(await ws.status()).state, sandbox.state]).toEqual(['closed', 'paused']);
+      expect([(await resuming).code, sandbox.state]).toEqual(['closed', 'paused']);
     });
   });
 });
