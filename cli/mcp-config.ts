@@ -151,7 +151,8 @@ function findEntries(content: unknown): Fields {
 }
 
 function parseFile(bytes: Uint8Array): unknown {
-  const source = decodeText(bytes);
+  // A snippet copied from a README may still have its fence.
+  const source = decodeText(bytes)?.replace(/^```.*/gm, '');
   if (source === undefined) throw invalid('It is not UTF-8 text. Save it as UTF-8.');
   const errors: ParseError[] = [];
   const content: unknown = parseJsonc(source, errors, { allowTrailingComma: true, allowEmptyContent: true });

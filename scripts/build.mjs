@@ -11,6 +11,13 @@ const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')],
 if (tsc.status !== 0) process.exit(1);
 if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
 
+/** The MCP SDK imports a schema validator that the keeper never uses. Merely parsing it costs each keeper 5 MB. */
+const withoutAjv = {
+  name: 'without-ajv',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /sdk.*ajv-provider\.js$/ }, () => ({ contents: 'export let AjvJsonSchemaValidator;' })),
+};
+
 await build({
   entryPoints: ['keeper/main.ts'],
   outfile: 'dist/keeper.cjs',
@@ -18,6 +25,7 @@ await build({
   minify: true,
   platform: 'node',
   target: 'node18',
+  plugins: [withoutAjv],
 });
 
 const { BUNDLE_STAMP } = require('../dist/workers/workflow-code.js');

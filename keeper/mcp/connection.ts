@@ -29,9 +29,16 @@ const ERROR_CHARS = 1000;
 /** Node's fetch drops a stream that is silent for five minutes, and an SSE session would end with it. */
 const KEEP_ALIVE_MS = 120_000;
 
+/** Results are passed on unchecked, so the bundle leaves out the SDK's own validator. */
+const jsonSchemaValidator = {
+  getValidator(): never {
+    throw new Error('The keeper checks no result against its schema.');
+  },
+};
+
 /** One session with a server. No secret is in what it returns or throws. */
 export class Connection {
-  private readonly client = new Client({ name: 'durable-workspace', version: '1' });
+  private readonly client = new Client({ name: 'durable-workspace', version: '1' }, { jsonSchemaValidator });
   private readonly redactor: Redactor;
   /** Aborted, with the reason, when the session is over. */
   private readonly ended = new AbortController();

@@ -9,7 +9,8 @@ import { parse } from '../../protocol/parse.js';
 export const CONNECT_TIMEOUT_MS = 30_000;
 
 const values = z.record(z.string(), z.string()).nullish();
-const seconds = z.number().positive().nullish();
+/** AgentScope takes a number in quotes too. */
+const seconds = z.coerce.number().positive().nullish();
 /** Left for `mcpServer` to check. */
 const passedOn = z.unknown().optional();
 

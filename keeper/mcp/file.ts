@@ -62,7 +62,7 @@ export class McpFile {
       } catch (error) {
         const name = nameOf(entry);
         warnings.push(
-          `Entry ${index + 1}${name ? ` ("${name}")` : ''} of .mcp is skipped. ${messageOf(error)}`,
+          `Entry ${index + 1}${name ? ` (${JSON.stringify(name)})` : ''} of .mcp is skipped. ${messageOf(error)}`,
         );
       }
     }

@@ -15,7 +15,7 @@ import { toolList } from './tool-list.js';
 
 const record = z.object({
   version: z.literal(1),
-  servers: z.array(z.object({ config: mcpServer, list: toolList })),
+  servers: z.array(z.object({ config: mcpServer, list: toolList, failure: z.string().optional() })),
 });
 
 /**
@@ -36,7 +36,7 @@ export class Roster {
     this.host = { workdir, marks: path.join(stateDir, 'mcp'), onChange: () => this.note() };
     const noted = readRecord(this.file);
     const known = noted === undefined ? undefined : record.safeParse(noted).data;
-    this.servers = known?.servers.map(({ config, list }) => new Server(config, this.host, list)) ?? [];
+    this.servers = known?.servers.map((server) => new Server(server.config, this.host, server)) ?? [];
     this.orphansGone = noted === undefined ? Promise.resolve() : killAllCalls(this.host.marks);
     this.toolsDigest = digestOf(this.tools);
   }
@@ -69,7 +69,11 @@ export class Roster {
 
   private note(): void {
     this.toolsDigest = digestOf(this.tools);
-    const servers = this.servers.map(({ config, list }) => ({ config, list }));
+    const servers = this.servers.map(({ config, list, health }) => ({
+      config,
+      list,
+      failure: health.state === 'failed' ? health.error : undefined,
+    }));
     try {
       if (servers.length > 0) writeRecord(this.file, { version: 1, servers });
       else rmSync(this.file, { force: true });

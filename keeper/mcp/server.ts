@@ -43,10 +43,15 @@ export class Server {
   constructor(
     readonly config: McpServer,
     private readonly host: Host,
-    list = NO_TOOLS,
+    /** What an earlier keeper knew of it. */
+    known?: { list: ToolList; failure?: string },
   ) {
-    this.health = { name: config.name, state: 'stopped' };
-    this.list = list;
+    const error = known?.failure;
+    this.health = {
+      name: config.name,
+      ...(error === undefined ? { state: 'stopped' } : { state: 'failed', error }),
+    };
+    this.list = known?.list ?? NO_TOOLS;
   }
 
   get status(): McpStatus {

@@ -148,11 +148,15 @@ describe('processes', () => {
     const { command, args } = server('a', 'stubborn');
     await f.add({ name: 'a', command: 'env', args: ['-i', command, ...args] });
     const pid = (await f.call('a__pid')).text;
+    await f.add({ name: 'b', command: 'false' });
     const { toolsDigest } = f.mcp.inventory();
     f.takeOver();
-    expect(f.mcp.inventory()).toMatchObject({ toolsDigest, servers: [{ name: 'a', state: 'stopped' }] });
+    expect(f.mcp.inventory()).toMatchObject({
+      toolsDigest,
+      servers: [{ state: 'stopped' }, { state: 'failed' }],
+    });
     await until(() => !isAlive(pid));
-    expect(await f.list()).toMatchObject([{ state: 'connected' }]);
+    expect(await f.list()).toMatchObject([{ state: 'connected' }, { state: 'failed' }]);
   });
 
   test('reset drops the servers and the file', async () => {
