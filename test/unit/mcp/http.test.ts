@@ -4,6 +4,7 @@ import http from 'node:http';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { SSEServerTransport } from '@modelcontextprotocol/sdk/server/sse.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
+import { useRig } from '../../support/rig.js';
 import { until } from '../../support/until.js';
 import { useMcp } from './fixture.js';
 
@@ -124,4 +125,20 @@ test('an expired session is replaced without failing the call, and removal ends 
 
 test('an endless answer is refused', async () => {
   expect((await add('/flood')).error).toContain('over 64 MiB');
+});
+
+describe('in a local workspace', () => {
+  const rig = useRig({ secrets: { TOKEN: 'token-"marker"' } });
+
+  test('the bundled keeper speaks both transports, and the secret stays out of history', async () => {
+    const ws = await rig.open();
+    for (const name of ['mcp', 'sse']) {
+      await ws.addMcp({ name, url: `${site.url}/${name}`, headers });
+      expect((await ws.callTool(`mcp__${name}__count`)).text).toBe('1');
+    }
+    const history = JSON.stringify(await rig.handleOf(ws).fetchHistory());
+    const payloads = [...history.matchAll(/"data":"([^"]*)"/g)].map(([, data]) => atob(data)).join();
+    expect(payloads).toContain('Bearer');
+    expect(payloads).not.toContain('marker');
+  });
 });
