@@ -9,7 +9,7 @@ const layers = {
   client: ['protocol', 'storage', 'archive'],
   workflows: ['protocol'],
   activities: ['protocol', 'backends', 'storage', 'archive'],
-  backends: ['protocol'],
+  backends: ['protocol', 'archive'],
   keeper: ['protocol', 'archive'],
   storage: ['protocol'],
   archive: ['protocol'],

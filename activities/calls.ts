@@ -4,7 +4,7 @@ import type { KeeperCall, KeeperReply } from '../protocol/keeper.js';
 import { activity, type Attempt } from './edge.js';
 import type { Host } from './host.js';
 import type { Links } from './links.js';
-import { checkOutcome, fitsInline, type Payloads } from './payloads.js';
+import { checkOutcome, fitsInline, travelsInline, type Payloads } from './payloads.js';
 
 /** A local activity holds up the workflow's queries and updates, so it gets only this long. */
 const LOCAL_WAIT_MS = 100;
@@ -19,7 +19,18 @@ export function callActivities(
   payloads: Payloads,
 ): Pick<Activities, 'dwsCall' | 'dwsTryCall'> {
   async function toKeeperCall(input: CallInput, waitMs: number): Promise<KeeperCall> {
-    const { target, binding, maxCommandTimeoutMs, grants, callId, request, stale, cancel, cursor } = input;
+    const {
+      target,
+      binding,
+      maxCommandTimeoutMs,
+      grants,
+      inventory,
+      callId,
+      request,
+      stale,
+      cancel,
+      cursor,
+    } = input;
     const settings = {
       env: host.environment(target.backend),
       secrets: host.granted(grants),
@@ -29,6 +40,7 @@ export function callActivities(
       ...binding,
       callId,
       settings,
+      inventory,
       request: request && (await payloads.unpack(request)),
       stale,
       cancel,
@@ -46,7 +58,8 @@ export function callActivities(
   }
 
   return {
-    dwsCall: activity(async (input, attempt) => {
+    dwsCall: activity(async (given, attempt) => {
+      const input = await payloads.withSkill(given, attempt.signal);
       const call = await toKeeperCall(input, input.follow ? FOLLOW_WAIT_MS : REMOTE_WAIT_MS);
       return links.use(input.target, call.generation, attempt.signal, async (keeper) => {
         const reply = await exchange(keeper, call, input, attempt);
@@ -59,7 +72,7 @@ export function callActivities(
     }),
 
     async dwsTryCall(input) {
-      if (!host.reaches(input.target) || input.request?.inputRef) return null;
+      if (!host.reaches(input.target) || input.keepAs || !travelsInline(input.request)) return null;
       const signal = AbortSignal.timeout(LOCAL_DEADLINE_MS);
       try {
         const call = await toKeeperCall(input, LOCAL_WAIT_MS);
@@ -84,6 +97,6 @@ function wantedOutcome(reply: KeeperReply<'call'>, input: CallInput) {
     : undefined;
 }
 
-function progressOf({ sequence, state, output }: KeeperReply<'call'>): CallProgress {
-  return { sequence, state: state === 'needs_attachment' ? 'pending' : state, output };
+function progressOf({ sequence, state, output, inventory }: KeeperReply<'call'>): CallProgress {
+  return { sequence, state: state === 'needs_attachment' ? 'pending' : state, output, inventory };
 }

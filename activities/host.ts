@@ -5,7 +5,7 @@ import type { BackendSpec, BackendType } from '../protocol/backend-specs.js';
 import { WorkspaceError } from '../protocol/errors.js';
 import type { SecretRef } from '../protocol/fields.js';
 import { hostQueueOf } from '../protocol/names.js';
-import { checkHostPaths } from './allowed-paths.js';
+import { checkHostPath, checkHostPaths } from './allowed-paths.js';
 
 export interface HostOptions {
   id: string;
@@ -43,6 +43,11 @@ export class Host {
     return `dws-${createHash('sha256').update(identity).digest('hex').slice(0, 24)}`;
   }
 
+  /** The folder in storage for what a workspace keeps, or for one part of that. */
+  folderOf(workspaceId: string, label?: string): string {
+    return ['workspaces', this.nameOf({ workspaceId, slot: 0 }), ...(label ? [label] : [])].join('/');
+  }
+
   /** For starting a sandbox or linking to it. */
   async admitted(target: Target): Promise<{ backend: Backend; sandbox: Sandbox<BackendSpec> }> {
     await this.admit(target.backend);
@@ -61,6 +66,9 @@ export class Host {
     };
     return { backend: this.backendFor(spec.type), sandbox };
   }
+
+  /** For a path on this host that is to be read. */
+  readonly checkPath = (given: string) => checkHostPath(given, 'The path', this.options);
 
   /** The spec's variables, with their secrets filled in. */
   environment({ env }: BackendSpec): Record<string, string> {

@@ -1,7 +1,9 @@
 import type { Activities } from '../protocol/activities.js';
 import type { Storage } from '../storage/index.js';
 import { callActivities } from './calls.js';
+import { gcActivities } from './gc.js';
 import { Host, type HostOptions } from './host.js';
+import { keptBlobActivities } from './kept-blobs.js';
 import { lifecycleActivities } from './lifecycle.js';
 import { Links } from './links.js';
 import { Payloads } from './payloads.js';
@@ -16,7 +18,9 @@ export function createActivities(
   return {
     activities: {
       ...lifecycleActivities(host, links),
-      ...callActivities(host, links, new Payloads(storage)),
+      ...callActivities(host, links, new Payloads(host, storage)),
+      ...keptBlobActivities(host, storage),
+      ...gcActivities(host, storage),
     },
     close: () => links.dropAll(),
   };

@@ -1,18 +1,23 @@
 import { createHash } from 'node:crypto';
+import { packSkill } from '../archive/index.js';
 import type { KeeperClient } from '../backends/keeper-client.js';
 import type { CallInput } from '../protocol/activities.js';
-import { CALL_BLOBS, type Attachment } from '../protocol/blobs.js';
+import { CALL_BLOBS, type Attachment, type BlobRef } from '../protocol/blobs.js';
 import type { CallRequest, Outcome } from '../protocol/calls.js';
 import { WorkspaceError } from '../protocol/errors.js';
 import type { KeeperCall, KeeperOutcome } from '../protocol/keeper.js';
 import { formatBytes, limits } from '../protocol/limits.js';
-import { operations } from '../protocol/operations.js';
+import { operations, type OperationArgument } from '../protocol/operations.js';
 import { counted } from '../storage/counted.js';
 import type { Storage } from '../storage/index.js';
 import type { Attempt } from './edge.js';
+import type { Host } from './host.js';
 
 const sha256Of = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 const jsonOf = (value: unknown) => Buffer.from(JSON.stringify(value ?? null));
+
+const folderOf = ({ target, binding, callId }: CallInput) =>
+  `${CALL_BLOBS}/${sha256Of(JSON.stringify([target.workspaceId, binding.generation, callId]))}`;
 
 /** The sandbox is untrusted, so an outcome must be what its operation promises. */
 export function checkOutcome(outcome: KeeperOutcome | undefined, request?: CallRequest): KeeperOutcome {
@@ -24,6 +29,19 @@ export function checkOutcome(outcome: KeeperOutcome | undefined, request?: CallR
   return { ...outcome, value: value.data };
 }
 
+/** Where an `addSkill` request says that its skill is, if it does not bring it along. */
+function skillSourceOf(request?: CallRequest): BlobRef | string | undefined {
+  if (request?.operation !== 'addSkill' || request.attachment) return undefined;
+  const { ref, path } = (request.input ?? {}) as OperationArgument<'addSkill'>;
+  return ref ?? path;
+}
+
+export function travelsInline(request?: CallRequest): boolean {
+  return (
+    !skillSourceOf(request) && !request?.inputRef && !(request?.attachment && 'folder' in request.attachment)
+  );
+}
+
 export function fitsInline(outcome: KeeperOutcome): boolean {
   if (outcome.kind !== 'returned') return true;
   const { value, attachment } = outcome;
@@ -32,7 +50,22 @@ export function fitsInline(outcome: KeeperOutcome): boolean {
 
 /** Moves what is too large for history between storage and the keeper. */
 export class Payloads {
-  constructor(private readonly storage: Storage) {}
+  constructor(
+    private readonly host: Host,
+    private readonly storage: Storage,
+  ) {}
+
+  /** Attaches the skill that an `addSkill` request only points to. Any other input comes back as it is. */
+  async withSkill(input: CallInput, signal: AbortSignal): Promise<CallInput> {
+    const source = skillSourceOf(input.request);
+    if (!input.request || !source) return input;
+    const pack = async (path: string) => (await packSkill(path, { checkPath: this.host.checkPath })).stream;
+    const attachment =
+      typeof source === 'string'
+        ? await this.storage.put(folderOf(input), await pack(source), { signal })
+        : source;
+    return { ...input, request: { ...input.request, attachment } };
+  }
 
   async unpack({ operation, input, inputRef, attachment }: CallRequest): Promise<KeeperCall['request']> {
     if (inputRef && inputRef.size > limits.valueBytes) {
@@ -77,16 +110,20 @@ export class Payloads {
   ): Promise<Outcome> {
     const packed = this.inline(outcome);
     if (outcome.kind !== 'returned' || packed.kind !== 'returned') return packed;
-    const { callId, target } = input;
+    const { callId, target, keepAs } = input;
     const { signal, report } = attempt;
-    const folder = `${CALL_BLOBS}/${sha256Of(JSON.stringify([target.workspaceId, input.binding.generation, callId]))}`;
+    const folder = keepAs ? this.host.folderOf(target.workspaceId, keepAs) : folderOf(input);
 
     const json = jsonOf(outcome.value);
     if (json.length > limits.inlineBytes) {
       packed.value = undefined;
       packed.valueRef = await this.storage.put(folder, json, { signal });
     }
-    if (outcome.attachment && !packed.attachment) {
+    if (keepAs && packed.attachment && 'base64' in packed.attachment) {
+      packed.attachment = await this.storage.put(folder, Buffer.from(packed.attachment.base64, 'base64'), {
+        signal,
+      });
+    } else if (outcome.attachment && !packed.attachment) {
       const { size, sha256 } = outcome.attachment;
       const progress = (bytes: number) =>
         report({ message: 'Copying out of the sandbox', bytes, totalBytes: size });

@@ -51,7 +51,7 @@ export async function packSkill(
 }
 
 /**
- * The attachment of `seedSkills`. Each path is a skill, an archive, or a folder of those. The same files give the
+ * The attachment of `prepare`. Each path is a skill, an archive, or a folder of those. The same files give the
  * same bytes. A path that is missing or not allowed is an error; any other problem is passed on as a reason to skip.
  */
 export async function packSkills(paths: string[], options: Options = {}): Promise<Readable> {

@@ -26,8 +26,13 @@ const backendFlags = [
 ];
 
 export function addSpecFlags(command: Command): Command {
+  return addBackendFlags(
+    command.option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override'),
+  );
+}
+
+export function addBackendFlags(command: Command): Command {
   command
-    .option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override')
     .addOption(new Option('--backend <type>', 'where the sandbox runs').choices(backendTypes))
     .option('--env <NAME=VALUE>', 'a variable for commands; repeatable', collectPairs)
     .option('--secret <NAME>', "a variable that holds the worker's secret of that name; repeatable", collect);

@@ -5,7 +5,7 @@ import type { Heartbeat } from '../protocol/activities.js';
 import { hasCode, WorkspaceError } from '../protocol/errors.js';
 import { refusal } from '../protocol/lifecycle.js';
 import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
-import type { Progress, StatusReply } from '../protocol/status.js';
+import type { Progress, StatusReply, WorkspaceStatus } from '../protocol/status.js';
 import type { Session } from './session.js';
 import { isPassing, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
 import { abortable, watched, type Watch } from './watchdog.js';
@@ -65,11 +65,14 @@ export class Channel {
     return this.persist(signal, () => this.handle.signal(name, ...args));
   }
 
-  status(): Promise<StatusReply> {
-    return this.watched(async ({ signal }) => {
+  /** @throws `not_initialized` if no spec was ever accepted. */
+  async knownStatus(): Promise<WorkspaceStatus> {
+    const status = await this.watched(async ({ signal }) => {
       const last = await this.lastStatus(signal);
       return last ?? this.persist(signal, () => this.handle.query<StatusReply>(STATUS_QUERY));
     });
+    if (status.state === 'new') throw refusal(this.id, 'new', status.lastError?.message);
+    return status;
   }
 
   /** How the workspace ended, which needs no worker. Undefined while its workflow runs. */
@@ -87,7 +90,7 @@ export class Channel {
     });
   }
 
-  /** Until `signal` aborts, passes on what the activities of a call report, or else those of lifecycle steps. */
+  /** Until `signal` aborts, passes on what the activities of a call report, or else what any does. */
   followProgress(
     callId: string | undefined,
     onProgress: (progress: Progress) => void,
@@ -102,7 +105,13 @@ export class Channel {
         let payloads = activity.heartbeatDetails?.payloads ?? [];
         for (const codec of [...payloadCodecs].reverse()) payloads = await codec.decode(payloads);
         const beat = payloads[0] && payloadConverter.fromPayload<Heartbeat | undefined>(payloads[0]);
-        if (!beat || beat.callId !== callId || JSON.stringify(beat) === last || signal.aborted) continue;
+        if (
+          !beat ||
+          (callId !== undefined && beat.callId !== callId) ||
+          JSON.stringify(beat) === last ||
+          signal.aborted
+        )
+          continue;
         last = JSON.stringify(beat);
         onProgress(beat.progress);
       }

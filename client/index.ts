@@ -5,6 +5,8 @@ export type { McpServer, McpStatus } from '../protocol/mcp.js';
 export type { Message, MessageBlock, ToolResultBlock } from '../protocol/offload.js';
 export type { CallRecord } from '../protocol/operations.js';
 export type { AddedSkill, Skill } from '../protocol/skills.js';
+export type { GcOptions, GcReport } from '../protocol/gc.js';
+export type { Snapshot } from '../protocol/snapshots.js';
 export type { WorkspaceSpec } from '../protocol/spec.js';
 export type { Progress, WorkspaceState, WorkspaceStatus, WorkspaceSummary } from '../protocol/status.js';
 export type { ContentBlock, ToolDefinition, ToolResult } from '../protocol/tool-results.js';

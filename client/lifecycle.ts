@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode } from '../protocol/errors.js';
+import type { Attachment } from '../protocol/blobs.js';
+import { hasCode, WorkspaceError } from '../protocol/errors.js';
 import type { LifecycleName, LifecycleReply } from '../protocol/lifecycle.js';
-import type { Progress, StatusReply } from '../protocol/status.js';
+import type { Snapshot } from '../protocol/snapshots.js';
+import type { Progress } from '../protocol/status.js';
 import type { Channel } from './channel.js';
 import { checkOptions } from './options.js';
 
@@ -15,13 +17,14 @@ export interface LifecycleOptions {
 /** A workspace busy enough to keep an update waiting this long is told to close by a signal as well. */
 const INSIST_MS = 500;
 
-/** Asks for a lifecycle operation, waits for it, and returns the status that it left. */
+/** Asks for a lifecycle operation, waits for it, and returns the snapshot that it took, if any. */
 export function changeState(
   channel: Channel,
   name: LifecycleName,
   input: unknown,
   options: LifecycleOptions = {},
-): Promise<StatusReply> {
+  attachment?: Attachment,
+): Promise<Snapshot | undefined> {
   checkOptions(options, 'callId', 'onProgress');
   const { callId = randomUUID(), onProgress } = options;
   const ends = name === 'close' || name === 'destroy';
@@ -38,20 +41,30 @@ export function changeState(
       for (let start = name === 'initialize' && input !== undefined; ; start = false) {
         const reply = await channel.update<LifecycleReply>(
           name,
-          [input, { callId }],
+          [input, { callId, attachment }],
           { ...watch, accepted },
           start,
         );
-        if (reply.state === 'done') return reply.status;
+        if (reply.state === 'done') return reply.snapshot;
       }
     } catch (error) {
       // A workspace that has ended is as closed as it can be.
       const last =
         ends && hasCode(error, 'closed', 'not_initialized') && (await channel.lastStatus(watch.signal));
-      if (last && last.state !== 'new') return last;
+      if (last && last.state !== 'new') return undefined;
       throw error;
     } finally {
       clearTimeout(timer);
     }
   });
+}
+
+export async function takeSnapshot(
+  channel: Channel,
+  input: { name?: string; automatic?: boolean },
+  options: LifecycleOptions,
+): Promise<Snapshot> {
+  const snapshot = await changeState(channel, 'snapshot', input, options);
+  if (!snapshot) throw new WorkspaceError('internal', 'The workspace answered without a snapshot.');
+  return snapshot;
 }

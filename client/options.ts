@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { callId, durationMs } from '../protocol/fields.js';
 import { parse } from '../protocol/parse.js';
+import { snapshotId } from '../protocol/snapshots.js';
 
 const callback = z.custom((value) => typeof value === 'function', 'must be a function');
 const object = z.custom((value) => typeof value === 'object' && value !== null, 'must be an object');
@@ -12,6 +13,9 @@ const known = {
   onProgress: callback,
   onWarning: callback,
   client: object,
+  backend: object,
+  name: snapshotId,
+  elsewhere: z.boolean(),
   address: z.string().min(1),
   namespace: z.string().min(1),
   taskQueue: z.string().min(1),

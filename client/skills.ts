@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
-import { packSkill } from '../archive/index.js';
+import { packSkill, packSkills } from '../archive/index.js';
+import type { Attachment } from '../protocol/blobs.js';
 import type { AddedSkill } from '../protocol/skills.js';
 import { attach, withCodes } from './attachments.js';
 import type { Channel } from './channel.js';
@@ -18,4 +19,10 @@ export async function addSkill(
   const { stream, bytes } = await withCodes(options, () => packSkill(source));
   const attachment = await attach(channel, stream, bytes, options);
   return (await perform(channel, 'addSkill', { source }, { ...options, attachment })).value;
+}
+
+/** Packs a spec's `skillPaths`, which are on this machine, and perhaps not on the worker's. */
+export async function attachSkills(channel: Channel, paths: string[]): Promise<Attachment | undefined> {
+  if (paths.length === 0) return undefined;
+  return attach(channel, await withCodes({}, () => packSkills(paths)), 0, {});
 }

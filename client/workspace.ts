@@ -1,16 +1,19 @@
-import { callId as callIdSchema } from '../protocol/fields.js';
+import { callId as callIdSchema, workspaceId } from '../protocol/fields.js';
 import type { Transfer } from '../protocol/files.js';
-import { refusal } from '../protocol/lifecycle.js';
 import type { McpServer, McpStatus } from '../protocol/mcp.js';
 import type { Message, ToolResultBlock } from '../protocol/offload.js';
 import type { CallRecord } from '../protocol/operations.js';
 import { parse } from '../protocol/parse.js';
 import type { AddedSkill, Skill } from '../protocol/skills.js';
+import type { Snapshot } from '../protocol/snapshots.js';
+import type { WorkspaceSpec } from '../protocol/spec.js';
 import type { WorkspaceStatus } from '../protocol/status.js';
 import type { ToolDefinition, ToolResult } from '../protocol/tool-results.js';
-import type { Channel } from './channel.js';
+import { Channel } from './channel.js';
 import { download, readFile, upload, writeFile, type DownloadOptions, type UploadOptions } from './files.js';
-import { changeState, type LifecycleOptions } from './lifecycle.js';
+import { fork, type ForkOptions } from './fork.js';
+import { withAbsolutePaths } from './host-paths.js';
+import { changeState, takeSnapshot, type LifecycleOptions } from './lifecycle.js';
 import type { Offloader } from './offloader.js';
 import { collect, perform, runOperation, toToolResult } from './operations.js';
 import { checkOptions } from './options.js';
@@ -173,10 +176,8 @@ export class Workspace implements Offloader {
   }
 
   /** Does not wake a paused workspace. */
-  async status(): Promise<WorkspaceStatus> {
-    const status = await this.channel.status();
-    if (status.state === 'new') throw refusal(this.id, 'new', status.lastError?.message);
-    return status;
+  status(): Promise<WorkspaceStatus> {
+    return this.channel.knownStatus();
   }
 
   /** Waits until no call is running, and pauses the sandbox. Any call wakes it. */
@@ -199,6 +200,53 @@ export class Workspace implements Offloader {
     await changeState(this.channel, 'destroy', {}, options);
   }
 
+  /** Copies the workdir to storage. Running calls go on, and new ones wait. `name` becomes the snapshot's id. */
+  async snapshot(options: LifecycleOptions & { name?: string } = {}): Promise<Snapshot> {
+    checkOptions(options, 'name', 'callId', 'onProgress');
+    const { name, ...rest } = options;
+    return takeSnapshot(this.channel, { name }, rest);
+  }
+
+  /** Oldest first. */
+  async listSnapshots(): Promise<Snapshot[]> {
+    return (await this.status()).snapshots;
+  }
+
+  async deleteSnapshot(snapshot: Snapshot | string, options?: LifecycleOptions): Promise<void> {
+    await changeState(this.channel, 'deleteSnapshot', { snapshotId: idOf(snapshot) }, options);
+  }
+
+  /**
+   * Replaces the workdir with a snapshot, by default the latest. Running calls are interrupted, and processes end.
+   * With `elsewhere`, it does so in a new sandbox on any host, and the old one is stopped when its host can be reached.
+   */
+  async restore(
+    snapshot?: Snapshot | string,
+    options: LifecycleOptions & { elsewhere?: boolean } = {},
+  ): Promise<void> {
+    checkOptions(options, 'elsewhere', 'callId', 'onProgress');
+    const { elsewhere, ...rest } = options;
+    await changeState(this.channel, 'restore', { snapshotId: idOf(snapshot), elsewhere }, rest);
+  }
+
+  /**
+   * Opens a new workspace with this one's spec and a copy of its files.
+   * @throws `already_exists` if `newId` is taken.
+   */
+  async fork(newId: string, options: ForkOptions = {}): Promise<Workspace> {
+    const target = new Channel(this.channel.session, parse(workspaceId, newId, 'workspace id'));
+    await fork(this.channel, target, options);
+    return new Workspace(target);
+  }
+
+  /**
+   * Moves the workdir to a new sandbox. Running calls are interrupted, and processes end. If it throws, the workspace
+   * is still where it was.
+   */
+  async moveTo(backend: WorkspaceSpec['backend'], options?: LifecycleOptions): Promise<void> {
+    await changeState(this.channel, 'moveTo', withAbsolutePaths({ backend }), options);
+  }
+
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
@@ -212,3 +260,5 @@ export class Workspace implements Offloader {
     return toToolResult(await collect(this.channel, { name, input: callId }, { ...options, callId }), callId);
   }
 }
+
+const idOf = (snapshot?: Snapshot | string) => (typeof snapshot === 'object' ? snapshot.id : snapshot);

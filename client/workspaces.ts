@@ -1,15 +1,19 @@
-import path from 'node:path';
 import * as z from 'zod';
-import { backendTypes, hostPathFields } from '../protocol/backend-specs.js';
+import { backendTypes } from '../protocol/backend-specs.js';
 import { workspaceId } from '../protocol/fields.js';
+import type { GcOptions, GcReport } from '../protocol/gc.js';
 import { SUMMARY_MEMO, WORKSPACE_WORKFLOW } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
 import { parseSpec, type WorkspaceSpec } from '../protocol/spec.js';
 import { workspaceStates, type WorkspaceSummary } from '../protocol/status.js';
 import { Channel } from './channel.js';
 import { openSession, type ConnectOptions } from './connect.js';
+import { collectGarbage, scheduleGc } from './gc.js';
+import { withAbsolutePaths } from './host-paths.js';
 import { changeState, type LifecycleOptions } from './lifecycle.js';
+import { discard } from './operations.js';
 import type { Session } from './session.js';
+import { attachSkills } from './skills.js';
 import { toWorkspaceError } from './temporal-errors.js';
 import { Workspace } from './workspace.js';
 
@@ -39,9 +43,12 @@ export class Workspaces {
   async initialize(id: string, spec?: WorkspaceSpec, options?: LifecycleOptions): Promise<Workspace> {
     const channel = this.channelTo(id);
     const resolved = spec === undefined ? undefined : withAbsolutePaths(spec);
-    if (resolved !== undefined)
-      for (const warning of parseSpec(resolved).warnings) this.session.warn(warning);
-    await changeState(channel, 'initialize', resolved, options);
+    const parsed = resolved === undefined ? undefined : parseSpec(resolved);
+    for (const warning of parsed?.warnings ?? []) this.session.warn(warning);
+
+    const seed = await attachSkills(channel, parsed?.spec.skillPaths ?? []);
+    await changeState(channel, 'initialize', resolved, options, seed);
+    await discard(channel, seed);
     return new Workspace(channel);
   }
 
@@ -73,6 +80,16 @@ export class Workspaces {
       .sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 
+  /** Stops this deployment's sandboxes that have no workflow, as after one was terminated, on every host with a worker. */
+  gc(options: GcOptions = {}): Promise<GcReport> {
+    return collectGarbage(this.session, options);
+  }
+
+  /** Has a Temporal Schedule run `gc` at this interval, in place of any earlier one. Null removes it. */
+  scheduleGc(everyMs: number | null, options: GcOptions = {}): Promise<void> {
+    return scheduleGc(this.session, everyMs, options);
+  }
+
   /** Only detaches. Every workspace, and every running call, goes on. */
   disconnect(): Promise<void> {
     return this.close();
@@ -85,16 +102,4 @@ export class Workspaces {
   private channelTo(id: string): Channel {
     return new Channel(this.session, parse(workspaceId, id, 'workspace id'));
   }
-}
-
-/** A relative path means something only in this process. The spec is not validated yet, so it may be anything. */
-function withAbsolutePaths(spec: WorkspaceSpec): unknown {
-  const given = (spec as { backend?: unknown } | null)?.backend;
-  if (typeof given !== 'object' || given === null) return spec;
-  const backend: Record<string, unknown> = { ...given };
-  for (const field of hostPathFields) {
-    const value = backend[field];
-    if (typeof value === 'string' && value !== '') backend[field] = path.resolve(value);
-  }
-  return { ...spec, backend };
 }

@@ -18,5 +18,9 @@ export interface CallContext extends ToolContext {
   outbox: string;
 }
 
+/** Why a call's signal was aborted. */
+export const stopReason = (signal: AbortSignal) =>
+  signal.reason === 'sandbox_lost' ? 'sandbox_lost' : 'cancelled';
+
 /** The folder of the keeper's state that holds each call's output. Read and Grep may look in it even when confined. */
 export const CALLS_FOLDER = 'calls';

@@ -22,6 +22,8 @@ export type Handlers = {
   ) => OperationOutput<Name> | Promise<OperationOutput<Name>>;
 };
 
+const snapshots = () => import('./snapshots/workdir.js');
+
 /** What each operation does. */
 export function createHandlers(journal: Journal, mcp: Mcp, skills: Skills): Handlers {
   return {
@@ -37,13 +39,12 @@ export function createHandlers(journal: Journal, mcp: Mcp, skills: Skills): Hand
     listCalls: ({ limit }) =>
       journal
         .list()
-        .filter((entry) => !definitionOf(entry.operation).readOnly)
+        .filter(({ operation }) => !definitionOf(operation).readOnly && !definitionOf(operation).internal)
         .slice(-limit)
         .map((entry) => callRecord.parse(entry)),
     addMcp: (server, context) => mcp.add(server, context),
     removeMcp: ({ name }) => mcp.remove(name),
     listMcps: (_, context) => mcp.list(context),
-    startMcps: ({ defaults }, context) => mcp.start(defaults, context),
     ...transferHandlers,
     ...skillHandlers(skills),
     ...offloadHandlers,
@@ -52,6 +53,19 @@ export function createHandlers(journal: Journal, mcp: Mcp, skills: Skills): Hand
       await skills.reset();
       await deleteOffloaded(context);
       return null;
+    },
+    async prepare({ defaultMcps }, context) {
+      const warnings = context.inbox ? await skills.seed(context) : [];
+      await skills.scan();
+      await mcp.start(defaultMcps, context);
+      return { warnings };
+    },
+    packWorkdir: async (_, context) => (await snapshots()).packWorkdir(context),
+    async unpackWorkdir({ replace }, context) {
+      const unpacked = await (await snapshots()).unpackWorkdir(replace, context);
+      // Their results would claim changes that the workdir no longer has.
+      if (unpacked) journal.forgetFinished();
+      return { unpacked };
     },
   };
 }

@@ -4,6 +4,7 @@ import { errnoOf } from '../protocol/errors.js';
 import { limits } from '../protocol/limits.js';
 import type { CallRecord, OperationName } from '../protocol/operations.js';
 import { CALLS_FOLDER } from './context.js';
+import { syncDirectory } from './records.js';
 
 const FORMAT = 1;
 
@@ -106,6 +107,19 @@ export class Journal {
     this.prune(entry.callId);
   }
 
+  /** Drops every finished call, once what they did to the workdir has been undone. */
+  forgetFinished(): void {
+    for (const entry of this.list()) if (entry.state !== 'running') this.entries.delete(entry.callId);
+    this.bytes = 0;
+    this.compact();
+    const kept = this.list().map(({ sequence }) => String(sequence));
+    const calls = path.join(this.stateDir, CALLS_FOLDER);
+    for (const name of fs.readdirSync(calls)) {
+      if (!kept.includes(name))
+        fs.rmSync(path.join(calls, name), { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+
   /** Deletes the results of the oldest finished calls, and later their entries, to stay within the retention. */
   private prune(spared: string): void {
     const { retainedCalls, retainedBytes, retentionMs } = this.retention;
@@ -176,13 +190,4 @@ function readLines(file: string): Line[] {
       return [];
     }
   });
-}
-
-function syncDirectory(directory: string): void {
-  const descriptor = fs.openSync(directory, 'r');
-  try {
-    fs.fsyncSync(descriptor);
-  } finally {
-    fs.closeSync(descriptor);
-  }
 }

@@ -11,6 +11,7 @@ import { Command } from './commands/command.js';
 import { killAllCalls } from './commands/processes.js';
 import { CALLS_FOLDER } from './context.js';
 import { createHandlers } from './handlers.js';
+import { takeInventory } from './inventory.js';
 import { Journal, type Entry } from './journal.js';
 import { Mcp } from './mcp/index.js';
 import { Runner } from './runner.js';
@@ -29,6 +30,7 @@ export class Keeper {
   private readonly mcp: Mcp;
   private readonly skills: Skills;
   private readonly runner: Runner;
+  private survey?: Promise<unknown>;
 
   constructor(private readonly options: KeeperOptions) {
     this.inbox = new Inbox(options.stateDir);
@@ -44,14 +46,15 @@ export class Keeper {
 
   async open({ generation, sequence }: Binding): Promise<KeeperReply<'open'>> {
     this.checkIntact(sequence);
-    if (this.journal.generation !== null && this.journal.generation !== generation) await this.close();
+    if (this.journal.generation !== null && this.journal.generation !== generation)
+      await this.close('sandbox_lost');
     this.journal.setGeneration(generation);
     return { sequence: this.journal.sequence, workdir: this.options.workdir };
   }
 
-  async close(): Promise<void> {
+  async close(reason?: 'sandbox_lost'): Promise<void> {
     const runs = [...this.runner.running.values()];
-    for (const run of runs) run.cancel();
+    for (const run of runs) run.cancel(reason);
     try {
       this.journal.setGeneration(null);
     } finally {
@@ -62,7 +65,14 @@ export class Keeper {
 
   async call(call: KeeperCall): Promise<KeeperReply<'call'>> {
     const progress = await this.advance(call);
-    return { ...progress, sequence: this.journal.sequence };
+    // A new keeper has a look first, so that it does not report an empty sandbox.
+    if (progress.state === 'done') await (this.survey ??= Promise.all([this.skills.scan(), this.mcp.load()]));
+    const inventory = progress.state === 'done' ? takeInventory(this.skills, this.mcp) : undefined;
+    return {
+      ...progress,
+      sequence: this.journal.sequence,
+      inventory: inventory?.digest === call.inventory ? undefined : inventory,
+    };
   }
 
   outbox(callId: string): Readable {
@@ -126,7 +136,11 @@ export class Keeper {
   }
 
   private checkIntact(sequence: number): void {
-    if (!this.journal.exists) throw lost('Its journal was deleted.');
+    if (!this.journal.exists) {
+      // The next keeper starts a new one.
+      setTimeout(() => process.exit(0), 20);
+      throw lost('Its journal was deleted.');
+    }
     if (this.journal.sequence < sequence) {
       throw lost(
         `Its disk was rolled back: the journal ends at entry ${this.journal.sequence}, not ${sequence}.`,

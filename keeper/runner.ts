@@ -9,7 +9,7 @@ import { parse } from '../protocol/parse.js';
 import type { ToolOutput } from '../protocol/tool-results.js';
 import { describeOutbox } from './attachments.js';
 import { Command } from './commands/command.js';
-import type { CallContext } from './context.js';
+import { stopReason, type CallContext } from './context.js';
 import type { Handlers } from './handlers.js';
 import type { Entry, Journal } from './journal.js';
 import { settleAppend } from './offload/append.js';
@@ -18,7 +18,7 @@ import { awaitCommand } from './tools/bash.js';
 
 interface Run {
   finished: Promise<void>;
-  cancel(): void;
+  cancel(reason?: 'sandbox_lost'): void;
 }
 
 const CANCELLED: KeeperOutcome = {
@@ -118,15 +118,15 @@ export class Runner {
     const finished = Promise.resolve(controller.signal)
       .then(work)
       .catch((error: unknown): KeeperOutcome => {
-        return controller.signal.aborted
-          ? CANCELLED
-          : { kind: 'failed', error: toErrorData(error, 'backend_failed') };
+        if (controller.signal.aborted)
+          return stopReason(controller.signal) === 'cancelled' ? CANCELLED : LOST;
+        return { kind: 'failed', error: toErrorData(error, 'backend_failed') };
       })
       .then((outcome) => {
         this.finish(entry, outcome);
         this.running.delete(entry.callId);
       });
-    this.running.set(entry.callId, { finished, cancel: () => controller.abort() });
+    this.running.set(entry.callId, { finished, cancel: (reason) => controller.abort(reason) });
   }
 
   // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it ties the input to its handler

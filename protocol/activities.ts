@@ -1,6 +1,8 @@
 import type { BackendSpec } from './backend-specs.js';
+import type { BlobRef } from './blobs.js';
 import type { CallRequest, Outcome, OutputSlice } from './calls.js';
-import type { Binding } from './keeper.js';
+import type { GcOptions, GcReport } from './gc.js';
+import type { Binding, Inventory } from './keeper.js';
 import type { Progress } from './status.js';
 
 /** Where a workspace's sandbox is to live, and what its backend promises. */
@@ -40,6 +42,8 @@ export interface CallInput {
   maxCommandTimeoutMs: number;
   /** The names of the secrets that the workspace's MCP servers may use. */
   grants: string[];
+  /** The digest of the inventory that the workflow has. */
+  inventory?: string;
   callId: string;
   /** Absent when attaching to a call. */
   request?: CallRequest;
@@ -49,6 +53,8 @@ export interface CallInput {
   cursor?: number;
   /** Waits for the outcome or for output, however long that takes. Otherwise it answers within a moment. */
   follow?: boolean;
+  /** Stores the result's attachment under this label, until the workspace forgets it. */
+  keepAs?: string;
 }
 
 export interface CallProgress {
@@ -56,6 +62,7 @@ export interface CallProgress {
   state: 'pending' | 'done' | 'unknown';
   outcome?: Outcome;
   output?: OutputSlice;
+  inventory?: Inventory;
 }
 
 /** The details of an activity's heartbeat, which clients read to show progress at no cost to history. */
@@ -76,4 +83,11 @@ export interface Activities {
   dwsCall(input: CallInput): Promise<CallProgress>;
   /** `dwsCall` as a local activity. Null if this worker could not get an answer at once, for whatever reason. */
   dwsTryCall(input: CallInput): Promise<CallProgress | null>;
+  /** Keeps a workspace's skills in storage: those that a client has packed, or else those at paths on this host. */
+  dwsStageSkills(input: { workspaceId: string; skillPaths: string[]; packed?: BlobRef }): Promise<BlobRef>;
+  /** Deletes what a workspace keeps in storage under a label, or all of it. */
+  dwsForget(input: { workspaceId: string; label?: string }): Promise<void>;
+  dwsListHosts(input: object): Promise<{ host: string; queue: string }[]>;
+  /** Deals with the orphaned sandboxes that this worker can reach. */
+  dwsCollect(input: GcOptions): Promise<GcReport>;
 }

@@ -11,6 +11,7 @@ export const waitOptions = z.strictObject({
   callId: callId.optional(),
   /** How long the update may wait for the result before it answers `pending`. */
   waitMs: z.int().min(0).max(600_000).default(30_000),
+  attachment: attachment.optional(),
 });
 
 export const callOptions = waitOptions.extend({
@@ -18,7 +19,6 @@ export const callOptions = waitOptions.extend({
   cursor: z.int().min(0).optional(),
   /** Stands in for an input too large for history. */
   inputRef: blobRef.optional(),
-  attachment: attachment.optional(),
 });
 export type CallOptions = z.output<typeof callOptions>;
 

@@ -3,6 +3,7 @@ import { sha256 } from './blobs.js';
 import { outputSlice } from './calls.js';
 import { errorData } from './errors.js';
 import { limits } from './limits.js';
+import { mcpHealth } from './mcp.js';
 import { operationNames, type OperationName } from './operations.js';
 import { interruption } from './tool-results.js';
 
@@ -28,8 +29,21 @@ export interface Settings {
   maxCommandTimeoutMs: number;
 }
 
+/** What the sandbox has beyond the built-in tools. It comes with the reply to any call that finds it changed. */
+const inventory = z.object({
+  digest: z.string().max(64),
+  /** Changes exactly when the set of tools does. */
+  toolsDigest: z.string().max(64),
+  skills: z.array(z.string().max(200)).max(200),
+  mcps: z.array(mcpHealth).max(50),
+  warnings: z.array(z.string().max(500)).max(50),
+});
+export type Inventory = z.infer<typeof inventory>;
+
 export interface KeeperCall extends Binding {
   callId: string;
+  /** The digest of the inventory that the workflow has. */
+  inventory?: string;
   settings: Settings;
   /** Absent when attaching to a call. */
   request?: {
@@ -77,6 +91,7 @@ export const keeperReplies = {
     state: z.enum(['pending', 'done', 'unknown', 'needs_attachment']),
     outcome: keeperOutcome.optional(),
     output: outputSlice.optional(),
+    inventory: inventory.optional(),
   }),
   stored: done,
   close: done,

@@ -2,9 +2,14 @@ import * as z from 'zod';
 import { WorkspaceError } from './errors.js';
 import { parseSpec } from './spec.js';
 import { parse } from './parse.js';
+import { snapshotId, type Snapshot } from './snapshots.js';
 import type { StatusReply, WorkspaceState } from './status.js';
 
-const nothing = (input: unknown) => parse(z.strictObject({}), input ?? {}, 'input');
+const fields =
+  <Shape extends z.ZodRawShape>(shape: Shape) =>
+  (input: unknown) =>
+    parse(z.strictObject(shape), input ?? {}, 'input');
+const nothing = fields({});
 
 /** What changes a workspace's state. Each entry becomes an update and a signal of the same name. */
 export const lifecycleOperations = {
@@ -23,6 +28,21 @@ export const lifecycleOperations = {
     description: 'Closes the workspace and deletes its data, but no directory that you named.',
     parse: nothing,
   },
+  snapshot: {
+    description: 'Copies the workdir to storage. It may be given a name.',
+    parse: fields({ name: snapshotId.optional(), automatic: z.boolean().default(false) }),
+  },
+  deleteSnapshot: { description: 'Deletes a snapshot. Takes its snapshotId.', parse: fields({ snapshotId }) },
+  restore: {
+    description:
+      'Replaces the workdir with a snapshot: the latest, or the one with snapshotId. ' +
+      'With "elsewhere": true, it does so in a new sandbox, for when the host of the old one is down.',
+    parse: fields({ snapshotId: snapshotId.optional(), elsewhere: z.boolean().default(false) }),
+  },
+  moveTo: {
+    description: 'Moves the workdir to a new sandbox. Takes its backend.',
+    parse: (input: unknown) => ({ backend: parseSpec(fields({ backend: z.unknown() })(input)).spec.backend }),
+  },
 };
 
 export type LifecycleName = keyof typeof lifecycleOperations;
@@ -34,7 +54,7 @@ export const lifecycleNames = Object.keys(lifecycleOperations) as LifecycleName[
 
 /** After `pending`, the same update is sent again with the same call id. */
 export type LifecycleReply = { callId: string } & (
-  { state: 'pending' } | { state: 'done'; status: StatusReply }
+  { state: 'pending' } | { state: 'done'; status: StatusReply; snapshot?: Snapshot }
 );
 
 /** The error for a request that a workspace cannot serve in this state. */

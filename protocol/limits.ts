@@ -19,6 +19,9 @@ export const limits = {
   specBytes: 32 * KiB,
   /** More calls than this on one workspace wait their turn in the client. */
   runningCalls: 100,
+  /** Of one workspace. */
+  snapshots: 100,
+  automaticSnapshots: 3,
 
   /** Characters of a command's output in its result. */
   resultChars: 30_000,

@@ -92,7 +92,7 @@ export function secretsOf({ env, headers }: McpServer): string[] {
   return [...new Set(values.flatMap((value) => (typeof value === 'string' ? [] : [value.secret])))];
 }
 
-const mcpHealth = z.object({
+export const mcpHealth = z.object({
   name: fields.name,
   /** `stopped`: it worked before, and starts again on its next call. `failed`: it could not connect. */
   state: z.enum(['connecting', 'connected', 'stopped', 'failed']),
@@ -136,13 +136,6 @@ export const mcpOperations = {
     description: 'Lists the MCP servers, each with its state and its tools.',
     input: z.strictObject({}),
     output: z.array(mcpStatus),
-    readOnly: true,
-  },
-  startMcps: {
-    description: 'Loads .mcp, or saves the defaults if there is none, and starts connecting.',
-    input: z.strictObject({ defaults: z.array(mcpServer).default([]) }),
-    output: z.null(),
-    // Running it twice is harmless, and it is no call of the user's.
     readOnly: true,
   },
 } as const;

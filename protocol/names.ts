@@ -1,7 +1,9 @@
 export const WORKSPACE_WORKFLOW = 'dwsWorkspace';
+export const GC_WORKFLOW = 'dwsGc';
 export const DEFAULT_ADDRESS = '127.0.0.1:7233';
 export const DEFAULT_TASK_QUEUE = 'dws';
 export const STATUS_QUERY = 'status';
+export const HOLDINGS_QUERY = 'holdings';
 /** The memo that holds a `WorkspaceSummary`, so that listing workspaces needs no worker. */
 export const SUMMARY_MEMO = 'dwsSummary';
 
@@ -10,3 +12,7 @@ export const workflowIdOf = (workspaceId: string) => WORKFLOW_ID_PREFIX + worksp
 
 /** Polled by every worker on one host, for the sandboxes that only that host can reach. */
 export const hostQueueOf = (taskQueue: string, hostId: string) => `dws-host-${hostId}-${taskQueue}`;
+
+/** What Temporal knows a worker by. The hosts that have a worker can be read off a task queue's pollers. */
+export const workerIdentityOf = (pid: number, hostId: string) => `dws-${pid}@${hostId}`;
+export const hostOfIdentity = (identity: string) => /^dws-\d+@(.+)$/.exec(identity)?.[1];

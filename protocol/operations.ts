@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { fileOperations } from './files.js';
-import { mcpOperations } from './mcp.js';
+import { mcpOperations, mcpServer } from './mcp.js';
 import { offloadOperations } from './offload.js';
-import { skillOperations } from './skills.js';
+import { skillOperations, skillWarnings } from './skills.js';
+import { snapshotOperations } from './snapshots.js';
 import { toolDefinition, toolOutput } from './tool-results.js';
 
 const nothing = z.strictObject({});
@@ -27,6 +28,8 @@ interface Definition {
   readOnly?: true;
   /** Operators may send it as a signal too. */
   signal?: true;
+  /** It is part of a lifecycle step, so it is no update, and is not listed among the calls. */
+  internal?: true;
 }
 
 /**
@@ -56,6 +59,14 @@ export const operations = {
   ...fileOperations,
   ...skillOperations,
   ...offloadOperations,
+  prepare: {
+    description:
+      'Seeds a fresh workdir with the attached skills and the default MCP servers, and starts its servers.',
+    input: z.strictObject({ defaultMcps: z.array(mcpServer) }),
+    output: z.object({ warnings: skillWarnings }),
+    internal: true,
+  },
+  ...snapshotOperations,
 } as const satisfies Record<string, Definition>;
 
 export type OperationName = keyof typeof operations;

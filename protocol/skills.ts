@@ -66,12 +66,6 @@ export const skillOperations = {
     output: z.array(skill),
     readOnly: true,
   },
-  seedSkills: {
-    description:
-      'Gives a fresh workdir the attached skills of skillPaths. Any other workdir is left as it is.',
-    input: nothing,
-    output: z.object({ warnings: skillWarnings }),
-  },
   getInstructions: {
     description: 'Describes the workdir and the skills, for a system prompt.',
     input: nothing,

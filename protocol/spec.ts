@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { backendSpec } from './backend-specs.js';
 import { WorkspaceError } from './errors.js';
-import { durationMs } from './fields.js';
+import { durationMs, hostPath } from './fields.js';
 import { formatBytes, limits } from './limits.js';
+import { mcpServer } from './mcp.js';
 import { parse } from './parse.js';
+import { snapshot } from './snapshots.js';
 
 const workspaceLimits = z.strictObject({
   /** The largest `timeout` that a Bash call may ask for. */
@@ -14,8 +16,38 @@ const workspaceLimits = z.strictObject({
   historyEvents: z.int().min(20).max(10_000).default(2000),
 });
 
+/** Idle time counts from the end of the last call or request. */
+const lifecyclePolicy = z.strictObject({
+  /** Null means never. Any call wakes a paused workspace. */
+  pauseAfterIdleMs: durationMs.nullable().default(600_000),
+  /** A paused sandbox then gives up its memory too, where that ends its processes. Null means never. */
+  stopAfterIdleMs: durationMs.nullable().default(3_600_000),
+  closeAfterIdleMs: durationMs.optional(),
+  destroyAfterIdleMs: durationMs.optional(),
+  /** Counts from the last opening, and cancels running calls. */
+  closeAtAgeMs: durationMs.optional(),
+  /** Counts from the workspace's creation, and cancels running calls. */
+  destroyAtAgeMs: durationMs.optional(),
+  snapshotOnPause: z.boolean().default(false),
+  /** Whether a lost sandbox waits for `resume`, or is rebuilt at once if there is a snapshot. */
+  onLost: z.enum(['wait', 'rebuild']).default('wait'),
+});
+
 const workspaceSpec = z.strictObject({
   backend: backendSpec,
+  /** Skills, or folders of skills, for a fresh workdir. */
+  skillPaths: z.array(hostPath).default([]),
+  /** MCP servers for a workdir that has no `.mcp`. */
+  defaultMcps: z
+    .array(mcpServer)
+    .refine(
+      (servers) => new Set(servers.map(({ name }) => name)).size === servers.length,
+      'must have different names',
+    )
+    .default([]),
+  /** A new workspace starts with this snapshot's files. */
+  fromSnapshot: snapshot.optional(),
+  lifecycle: lifecyclePolicy.prefault({}),
   limits: workspaceLimits.prefault({}),
 });
 

@@ -1,5 +1,7 @@
 import type { BackendType } from './backend-specs.js';
 import type { ErrorData } from './errors.js';
+import type { McpHealth } from './mcp.js';
+import type { Snapshot } from './snapshots.js';
 import type { Spec } from './spec.js';
 
 export const workspaceStates = [
@@ -38,6 +40,13 @@ export interface WorkspaceStatus extends WorkspaceSummary {
   /** The last lifecycle operation or signal that failed. */
   lastError?: ErrorData & { operation: string; at: string };
   warnings: string[];
+  /** Oldest first. */
+  snapshots: Snapshot[];
+  /** Grows whenever the set of tools changes. */
+  toolsRevision: number;
+  /** The skills' names and the MCP servers' health, as of the last call. */
+  skills: string[];
+  mcps: McpHealth[];
 }
 
 /** What the status query answers. A workflow that has not accepted a spec has no more to tell than why. */

@@ -2,7 +2,7 @@ import { Runtime, Worker, type NativeConnection } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { CALL_BLOBS } from '../protocol/blobs.js';
 import { messageOf } from '../protocol/errors.js';
-import { hostQueueOf } from '../protocol/names.js';
+import { hostQueueOf, workerIdentityOf } from '../protocol/names.js';
 import { openStorage, type Storage } from '../storage/index.js';
 import { createBackends } from './backends.js';
 import { connect, deploymentId } from './connection.js';
@@ -76,6 +76,7 @@ async function assemble(
     connection,
     namespace,
     activities,
+    identity: workerIdentityOf(process.pid, hostId),
     // An activity that follows a long call does little but wait.
     maxConcurrentActivityTaskExecutions: 2000,
     // A heartbeat timeout of 3 s leaves no room to hold heartbeats back.

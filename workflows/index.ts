@@ -1,2 +1,3 @@
 // Whatever this file exports can be started as a workflow, so it exports nothing else.
+export { dwsGc } from './gc.js';
 export { dwsWorkspace } from './workspace/actor.js';

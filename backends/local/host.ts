@@ -1,7 +1,3 @@
-import { chmod, readdir, rm } from 'node:fs/promises';
-import path from 'node:path';
-import { errnoOf } from '../../protocol/errors.js';
-
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_[A-Z]+)$/;
 
 /** The few variables that programs need. The rest of the worker's environment may hold its secrets. */
@@ -15,24 +11,5 @@ export function bundledRipgrep(): string | undefined {
     return require.resolve(`@vscode/ripgrep-${process.platform}-${process.arch}/bin/rg`);
   } catch {
     return undefined;
-  }
-}
-
-/** Removes a directory even if it holds read-only ones, as Go's module cache does. */
-export async function removeTree(directory: string): Promise<void> {
-  const remove = () => rm(directory, { recursive: true, force: true, maxRetries: 3 });
-  try {
-    await remove();
-  } catch (error) {
-    if (errnoOf(error) !== 'EACCES') throw error;
-    await makeWritable(directory);
-    await remove();
-  }
-}
-
-async function makeWritable(directory: string): Promise<void> {
-  await chmod(directory, 0o700);
-  for (const entry of await readdir(directory, { withFileTypes: true })) {
-    if (entry.isDirectory()) await makeWritable(path.join(directory, entry.name));
   }
 }

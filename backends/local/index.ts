@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, realpath } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import path from 'node:path';
+import { removeTree } from '../../archive/remove.js';
 import type { SpecOf } from '../../protocol/backend-specs.js';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { Backend, Sandbox } from '../backend.js';
@@ -11,7 +12,7 @@ import { KeeperClient } from '../keeper-client.js';
 import { keeperArguments, keeperPath } from '../keeper-program.js';
 import type { Link } from '../link.js';
 import { StreamLink } from '../stream-link.js';
-import { bundledRipgrep, inheritedEnvironment, removeTree } from './host.js';
+import { bundledRipgrep, inheritedEnvironment } from './host.js';
 import { readLabels, writeLabel } from './labels.js';
 
 type LocalSandbox = Sandbox<SpecOf<'local'>>;

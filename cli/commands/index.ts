@@ -5,11 +5,13 @@ import { cp } from './cp.js';
 import { dev } from './dev.js';
 import { doctor } from './doctor.js';
 import { exec } from './exec.js';
+import { gc } from './gc.js';
 import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
 import { skill } from './skill.js';
+import { snapshots } from './snapshots.js';
 import { status } from './status.js';
 import { worker } from './worker.js';
 
@@ -24,6 +26,8 @@ export const commands: ((program: Command) => void)[] = [
   ls,
   status,
   lifecycle,
+  snapshots,
+  gc,
   // Calls
   exec,
   call,

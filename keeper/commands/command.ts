@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import type { OutputSlice } from '../../protocol/calls.js';
 import type { Interruption } from '../../protocol/tool-results.js';
+import { stopReason } from '../context.js';
 import { readRecord, writeRecord } from '../records.js';
 import { Output } from './output.js';
 import { isSupervising, killCall } from './processes.js';
@@ -68,7 +69,7 @@ export class Command {
       if (exitCode !== undefined) return { exitCode, ...(await this.settle()) };
 
       if (!supervised) this.plan.interrupted = 'sandbox_lost';
-      else if (signal.aborted) this.plan.interrupted = 'cancelled';
+      else if (signal.aborted) this.plan.interrupted = stopReason(signal);
       else if (Date.now() >= this.plan.deadline) this.plan.interrupted = 'timeout';
       else await this.doze(pollMs);
     }

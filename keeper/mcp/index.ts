@@ -153,7 +153,8 @@ export class Mcp {
     await unlessAborted(signal, Promise.all(servers.map((server) => server.settled())));
   }
 
-  private async load(): Promise<void> {
+  /** Reads `.mcp` if this keeper has not yet. It starts no server. */
+  async load(): Promise<void> {
     if (this.loaded) return;
     await this.inTurn(() => this.orWarn(async () => this.apply(this.orKnown(await this.read()))));
   }

@@ -8,7 +8,6 @@ export function skillHandlers(skills: Skills): Pick<Handlers, keyof typeof skill
     addSkill: (input, context) => skills.add(input, context),
     removeSkill: ({ name }) => skills.remove(name).then(() => null),
     listSkills: () => skills.scan(),
-    seedSkills: async (_, context) => ({ warnings: await skills.seed(context) }),
     getInstructions: async (_, { workdir }) => instructionsFor(workdir, await skills.scan()),
   };
 }

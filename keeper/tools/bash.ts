@@ -54,6 +54,6 @@ function noteOn(ending: Ending): string {
     case 'cancelled':
       return '[Cancelled and killed.]';
     case 'sandbox_lost':
-      return '[The command was killed from outside, or its sandbox stopped. It may have done part of its work.]';
+      return '[The command was killed from outside, or its sandbox was stopped or replaced. It may have done part of its work.]';
   }
 }

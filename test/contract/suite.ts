@@ -8,6 +8,7 @@ import { mcp } from './parts/mcp.js';
 import { offload } from './parts/offload.js';
 import { skills } from './parts/skills.js';
 import { transfer } from './parts/transfer.js';
+import { snapshots } from './parts/snapshots.js';
 
 /** How the suite uses one backend. */
 export interface Subject {
@@ -22,7 +23,7 @@ export interface Subject {
   vanish(rig: Rig, status): unknown;
 }
 
-const parts = { calls, commands, fileTools, transfer, skills, offload, mcp, lifecycle, crashes };
+const parts = { calls, commands, fileTools, transfer, skills, offload, mcp, lifecycle, snapshots, crashes };
 
 /** What every backend must do. DWS_TEST_PARTS names the parts to run, such as `commands,crashes`. */
 export function contract(subject: Subject) {

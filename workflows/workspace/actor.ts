@@ -13,12 +13,14 @@ import { Lifecycle } from './lifecycle.js';
 import { listen, type Actor } from './messages.js';
 import { newRecord, type WorkspaceRecord } from './record.js';
 import { SentCalls } from './sent-calls.js';
+import { nextTimer, type Timer } from './timers.js';
 import { Workspace } from './workspace.js';
 
 /** A workflow is started along with its first request. If the server lost that one, the client sends it again. */
 const FIRST_REQUEST_MS = 60_000;
 /** How long an ending workflow waits for callers to come for the outcomes of their last calls. */
 const CLAIM_MS = 3000;
+const TIMER_RETRY_MS = 300_000;
 const HISTORY_BYTES = 8 * 1024 * 1024;
 /** About what carrying one running call into a new run adds to its history. */
 const EVENTS_PER_CARRIED_CALL = 20;
@@ -56,7 +58,14 @@ async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'r
   if (record.state === 'new')
     await condition(() => lifecycle.due || record.lastError !== undefined, FIRST_REQUEST_MS);
   for (;;) {
-    await condition(() => lifecycle.due || over() || rollover());
+    // The timer is not set anew at each call, which would fill the history. When it fires early, it is set again.
+    const { idle } = calls;
+    const timer = nextTimer(record, idle);
+    const stirred = () => lifecycle.due || over() || rollover() || (!idle && calls.idle);
+    if (!timer) await condition(stirred);
+    else if (timer.at > Date.now()) await condition(stirred, timer.at - Date.now());
+    else if (!lifecycle.due) await fire(actor, timer);
+
     if (over()) {
       await condition(() => calls.allClaimed || !over(), CLAIM_MS);
       await condition(() => allHandlersFinished() || !over());
@@ -70,8 +79,16 @@ async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'r
   }
 }
 
-function hasAnythingToKeep({ state, sandbox }: WorkspaceRecord): boolean {
-  if (state === 'closed') return sandbox?.placement.keepsFiles ?? false;
+async function fire({ workspace: { record }, lifecycle }: Actor, { operation }: Timer): Promise<void> {
+  const callId = uuid4();
+  lifecycle.submit({ callId, operation, input: {} });
+  await lifecycle.runNext();
+  if (lifecycle.settled(callId)?.error) record.timersFrom = Date.now() + TIMER_RETRY_MS;
+}
+
+function hasAnythingToKeep({ state, sandbox, snapshots, superseded }: WorkspaceRecord): boolean {
+  if (superseded.length > 0) return true;
+  if (state === 'closed') return snapshots.length > 0 || (sandbox?.placement.keepsFiles ?? false);
   return state !== 'new' && state !== 'destroyed';
 }
 

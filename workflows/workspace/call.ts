@@ -25,6 +25,12 @@ const CLOSED: Outcome = {
   message: 'The workspace was closed during the call.',
 };
 
+const REPLACED: Outcome = {
+  kind: 'interrupted',
+  reason: 'sandbox_lost',
+  message: 'The workspace was restored or moved during the call. It was not run again.',
+};
+
 /** Takes one call to the keeper and follows it to its end, whether or not anyone is waiting. */
 export class Call {
   outcome?: Outcome;
@@ -48,8 +54,8 @@ export class Call {
   }
 
   /** Ends the call without the keeper's word, because the sandbox is about to go. */
-  abandon(): void {
-    this.outcome ??= CLOSED;
+  abandon(reason: 'cancelled' | 'sandbox_lost'): void {
+    this.outcome ??= reason === 'cancelled' ? CLOSED : REPLACED;
     this.following?.cancel();
   }
 

@@ -110,10 +110,10 @@ export class Calls {
     return { callId, state: 'done', outcome, output: read?.output };
   }
 
-  async drain(): Promise<void> {
+  async drain(reason: 'cancelled' | 'sandbox_lost'): Promise<void> {
     const sent = [...this.running.values()].filter((call) => call.sent || call.entry.confirmed);
     await condition(() => sent.every((call) => call.outcome), DRAIN_MS);
-    for (const call of sent) call.abandon();
+    for (const call of sent) call.abandon(reason);
   }
 
   /** `pending` if the wait ran out, and undefined if the output is out of reach. */
@@ -139,6 +139,7 @@ export class Calls {
       void call.run();
       await condition(() => call.outcome !== undefined);
       this.running.delete(entry.callId);
+      workspace.record.activeAt = Date.now();
       workspace.record.calls = workspace.record.calls.filter((other) => other !== entry);
       if (entry.signal === undefined) this.keepUnclaimed(call);
       else if (call.outcome?.kind === 'failed')

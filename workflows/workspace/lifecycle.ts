@@ -1,18 +1,25 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
 import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
+import type { Snapshot } from '../../protocol/snapshots.js';
 import { fromFailure } from '../failures.js';
 import { fingerprint } from '../fingerprint.js';
-import { decide, stateAfter, type Step, type Trigger } from './machine.js';
+import { decide, stateAfter, type State, type Trigger } from './machine.js';
 import type { LifecycleRequest, WorkspaceRecord } from './record.js';
-import { adoptSpec, open, rebuild, release, type Traffic } from './steps.js';
+import { rebuild } from './recovery.js';
+import { plan, type Traffic } from './steps.js';
 import type { Workspace } from './workspace.js';
 
 const REMEMBERED_REQUESTS = 200;
 
-const WAYS_OUT: Partial<Record<WorkspaceRecord['state'], string>> = {
+const WAYS_OUT: Partial<Record<State, string>> = {
   failed: 'Put that right and resume it, or initialize it with another spec.',
-  lost: 'Resume it to go on with what is left, or destroy it.',
+  lost: 'Resume it to go on with what is left, restore a snapshot, or destroy it.',
 };
+
+interface Ending {
+  error?: WorkspaceError;
+  snapshot?: Snapshot;
+}
 
 const fingerprintOf = ({ operation, input }: LifecycleRequest) => fingerprint([operation, input]);
 
@@ -91,11 +98,13 @@ export class Lifecycle {
     const trigger = request?.operation ?? 'wake';
     const scope = new CancellationScope();
     this.current = { trigger, request, scope };
-    const error = await scope.run(() => this.run(trigger, request)).catch(fromFailure);
+    const { error, snapshot } = await scope
+      .run(() => this.run(trigger, request))
+      .catch((failure: unknown): Ending => ({ error: fromFailure(failure) }));
     this.current = undefined;
 
     if (error) this.workspace.noteError(trigger, error);
-    if (request) this.settle(request, error);
+    if (request) this.settle(request, { error, snapshot });
     else if (this.waking) {
       Object.assign(this.waking, { over: true, error });
       this.waking = undefined;
@@ -107,51 +116,58 @@ export class Lifecycle {
     return this.record.queue.find(({ operation }) => operation !== 'pause' || this.traffic().idle);
   }
 
-  private async run(trigger: Trigger, request?: LifecycleRequest): Promise<WorkspaceError | undefined> {
-    const { workspace } = this;
-    const before = this.record.state;
+  private async run(trigger: Trigger, request?: LifecycleRequest): Promise<Ending> {
+    const { workspace, record } = this;
+    const before = record.state;
     const step = decide(before, trigger);
-    if (step === 'refuse') return workspace.refusal();
-    if (step === 'nothing') return undefined;
-    if (request?.operation === 'initialize') await adoptSpec(workspace, request.input);
+    if (step === 'refuse') throw workspace.refusal();
+    if (step === 'nothing') return {};
+    const work = await plan(workspace, this.traffic(), step, request);
 
-    const error = await this.perform(step).then(
-      () => undefined,
-      (failure: unknown) =>
-        CancellationScope.current().consideredCancelled
-          ? new WorkspaceError(
-              'closed',
-              `Workspace "${workspace.id}" was closed before ${trigger} had finished.`,
-            )
-          : fromFailure(failure),
-    );
+    const { error, snapshot } = await this.attempt(trigger, work);
     const state = stateAfter(step, before, error?.code);
-    const wayOut = WAYS_OUT[state];
-    const reason = error && wayOut && `${error.message}\n${wayOut}`;
-    workspace.enter(state, reason);
-    return error && new WorkspaceError(error.code, reason ?? error.message);
+    if (state === 'ready' && step !== 'deleteSnapshot') record.activeAt = Date.now();
+    const rebuilds = record.sandbox?.spec.lifecycle.onLost === 'rebuild' && record.snapshots.length > 0;
+    if (error && state === 'lost' && before !== 'lost' && rebuilds) return this.rebuildAfter(error, trigger);
+    return { error: this.conclude(state, error), snapshot };
   }
 
-  private perform(step: Step): Promise<void> {
-    switch (step) {
-      case 'open':
-      case 'wake':
-        return open(this.workspace);
-      case 'rebuild':
-        return rebuild(this.workspace);
-      case 'pause':
-        return this.workspace.sandbox.pause(false);
-      case 'close':
-      case 'destroy':
-        return release(this.workspace, this.traffic(), step === 'destroy');
+  /** The caller gets an error even if the rebuilding works, since that is how it learns what may be missing. */
+  private async rebuildAfter(loss: WorkspaceError, trigger: Trigger): Promise<Ending> {
+    let told = '';
+    const { error } = await this.attempt(trigger, async () => void (told = await rebuild(this.workspace)));
+    const message = `${loss.message} ${error ? `Rebuilding it failed: ${error.message}` : told}`;
+    return { error: this.conclude(error ? 'lost' : 'ready', new WorkspaceError('sandbox_lost', message)) };
+  }
+
+  private async attempt(trigger: Trigger, work: () => Promise<Snapshot | undefined>): Promise<Ending> {
+    try {
+      return { snapshot: await work() };
+    } catch (failure) {
+      if (!CancellationScope.current().consideredCancelled) return { error: fromFailure(failure) };
+      const message = `Workspace "${this.workspace.id}" was closed before ${trigger} had finished.`;
+      return { error: new WorkspaceError('closed', message) };
     }
   }
 
-  private settle(request: LifecycleRequest, error?: WorkspaceError): void {
+  /** Enters `state`, and adds the way out of it to the error that led there. */
+  private conclude(state: State, error?: WorkspaceError): WorkspaceError | undefined {
+    const wayOut = WAYS_OUT[state];
+    const reason = wayOut && (error ? `${error.message}\n${wayOut}` : this.record.reason);
+    this.workspace.enter(state, reason);
+    return error && new WorkspaceError(error.code, reason ?? error.message);
+  }
+
+  private settle(request: LifecycleRequest, { error, snapshot }: Ending = {}): void {
     const { record } = this;
     const brief = error && toErrorData(error);
     record.queue = record.queue.filter((other) => other !== request);
-    record.settled.push({ callId: request.callId, fingerprint: fingerprintOf(request), error: brief });
+    record.settled.push({
+      callId: request.callId,
+      fingerprint: fingerprintOf(request),
+      error: brief,
+      snapshot,
+    });
     record.settled = record.settled.slice(-REMEMBERED_REQUESTS);
     // Messages can hold a build log, and the record must stay small.
     for (const old of record.settled.slice(0, -10))

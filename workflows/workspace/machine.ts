@@ -5,35 +5,32 @@ import type { WorkspaceState } from '../../protocol/status.js';
 /** `new` is a workflow that has not accepted a spec yet. */
 export type State = WorkspaceState | 'new';
 
-/** What users ask for, and `wake`, which a call asks for when it finds the sandbox not running. */
-export type Trigger = LifecycleName | 'wake';
+/** What users ask for; `wake`, from a call that found the sandbox not running; and `stop`, after a long pause. */
+export type Trigger = LifecycleName | 'wake' | 'stop';
 
-export type Step = 'open' | 'wake' | 'rebuild' | 'pause' | 'close' | 'destroy';
+export type Step = Exclude<Trigger, 'initialize' | 'resume'> | 'open' | 'rebuild';
+
+type Rules = Partial<Record<Trigger, Step | 'nothing'>>;
+
+const whileKept: Rules = {
+  restore: 'restore',
+  deleteSnapshot: 'deleteSnapshot',
+  close: 'close',
+  destroy: 'destroy',
+};
+const whileWhole: Rules = { ...whileKept, initialize: 'open', resume: 'open' };
+const whileOpen: Rules = { ...whileWhole, wake: 'wake', snapshot: 'snapshot', moveTo: 'moveTo' };
 
 /** A trigger that a state does not list is refused. `initializing` lasts only while a step runs, so it lists none. */
-const rules: Record<State, Partial<Record<Trigger, Step | 'nothing'>>> = {
+const rules: Record<State, Rules> = {
   new: { initialize: 'open' },
   initializing: {},
-  ready: {
-    initialize: 'open',
-    resume: 'open',
-    wake: 'wake',
-    pause: 'pause',
-    close: 'close',
-    destroy: 'destroy',
-  },
-  paused: {
-    initialize: 'open',
-    resume: 'open',
-    wake: 'wake',
-    pause: 'nothing',
-    close: 'close',
-    destroy: 'destroy',
-  },
-  closed: { initialize: 'open', resume: 'open', close: 'nothing', destroy: 'destroy' },
-  failed: { initialize: 'open', resume: 'open', close: 'close', destroy: 'destroy' },
+  ready: { ...whileOpen, pause: 'pause' },
+  paused: { ...whileOpen, pause: 'nothing', stop: 'stop' },
+  closed: { ...whileWhole, close: 'nothing' },
+  failed: whileWhole,
   // Services call `initialize` without looking, so it must not be what accepts a loss.
-  lost: { resume: 'rebuild', close: 'close', destroy: 'destroy' },
+  lost: { ...whileKept, resume: 'rebuild' },
   destroyed: { initialize: 'open', close: 'nothing', destroy: 'nothing' },
 };
 
@@ -41,24 +38,34 @@ export function decide(state: State, trigger: Trigger): Step | 'nothing' | 'refu
   return rules[state][trigger] ?? 'refuse';
 }
 
-const results: Record<Step, State> = {
-  open: 'ready',
-  wake: 'ready',
-  rebuild: 'ready',
-  pause: 'paused',
-  close: 'closed',
-  destroy: 'destroyed',
-};
-
 /** The state that `step` leaves, having begun in `before` and ended with `error` or none. */
 export function stateAfter(step: Step, before: State, error?: ErrorCode): State {
-  if (!error) return results[step];
+  if (step === 'deleteSnapshot') return before;
   if (error === 'sandbox_lost') return 'lost';
-  // Nothing is known to be wrong with the sandbox, so the next call should simply try it.
-  const wasOpen = before === 'ready' || before === 'paused';
-  if (wasOpen && (step === 'pause' || (results[step] === 'ready' && isOutage(error)))) return before;
-  // A rebuild that failed has not made up for the loss.
-  return step === 'rebuild' ? 'lost' : 'failed';
+  switch (step) {
+    case 'open':
+    case 'wake':
+      // After an outage nothing is known to be wrong with an open sandbox, so the next call should simply try it.
+      return !error
+        ? 'ready'
+        : isOutage(error) && (before === 'ready' || before === 'paused')
+          ? before
+          : 'failed';
+    case 'rebuild':
+    case 'restore':
+      // One that failed has not made up for a loss.
+      return !error ? 'ready' : before === 'lost' ? 'lost' : 'failed';
+    case 'pause':
+    case 'stop':
+      return error ? before : 'paused';
+    case 'snapshot':
+    case 'moveTo':
+      return 'ready';
+    case 'close':
+      return error ? 'failed' : 'closed';
+    case 'destroy':
+      return error ? 'failed' : 'destroyed';
+  }
 }
 
 export function isOutage(code: ErrorCode): boolean {

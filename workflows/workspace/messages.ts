@@ -15,8 +15,9 @@ import {
   type LifecycleName,
   type LifecycleReply,
 } from '../../protocol/lifecycle.js';
+import type { Holdings } from '../../protocol/gc.js';
 import { secretsOf, type McpServer } from '../../protocol/mcp.js';
-import { STATUS_QUERY } from '../../protocol/names.js';
+import { HOLDINGS_QUERY, STATUS_QUERY } from '../../protocol/names.js';
 import { definitionOf, operationNames, type OperationName } from '../../protocol/operations.js';
 import { parse, suggest } from '../../protocol/parse.js';
 import { toFailure } from '../failures.js';
@@ -56,9 +57,13 @@ export function listen(actor: Actor): void {
     description: 'The state, the running calls, and what went wrong last.',
   });
 
+  setHandler(defineQuery(HOLDINGS_QUERY), () => holdingsOf(actor), {
+    description: "Which sandboxes are this workspace's, for garbage collection.",
+  });
+
   const messages = [
     ...lifecycleNames.map((name) => lifecycleMessage(actor, name)),
-    ...operationNames.map((name) => callMessage(actor, name)),
+    ...operationNames.filter((name) => !definitionOf(name).internal).map((name) => callMessage(actor, name)),
     attachMessage(actor, 'attachCall', 'Waits for a call that was started earlier. Takes its id.'),
     attachMessage(actor, 'cancelCall', 'Cancels a call, and kills its command. Takes its id.'),
   ];
@@ -101,6 +106,17 @@ export function listen(actor: Actor): void {
   });
 }
 
+function holdingsOf({ workspace: { record }, lifecycle }: Actor): Holdings {
+  if (!record.sandbox || lifecycle.busy) return 'busy';
+  return [record.sandbox, ...record.superseded.map(({ sandbox }) => sandbox)].map(
+    ({ slot, spec, placement }) => ({
+      slot,
+      backend: spec.backend.type,
+      host: placement.host,
+    }),
+  );
+}
+
 function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: LifecycleName): Message {
   const definition = lifecycleOperations[name];
   return {
@@ -108,16 +124,21 @@ function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: Lifecycl
     description: definition.description,
     signal: true,
     read(input, options, newId) {
-      const { callId = newId(), waitMs } = parse(waitOptions, options, 'options');
-      const request = { callId, operation: name, input: definition.parse(input) } as LifecycleRequest;
+      const { callId = newId(), waitMs, attachment } = parse(waitOptions, options, 'options');
+      const request = {
+        callId,
+        operation: name,
+        input: definition.parse(input),
+        attachment,
+      } as LifecycleRequest;
       lifecycle.check(request);
 
       async function answer(): Promise<LifecycleReply> {
         await holds.wait(() => !lifecycle.isQueued(callId), waitMs);
         if (lifecycle.isQueued(callId)) return { callId, state: 'pending' };
-        const error = lifecycle.settled(callId)?.error;
+        const { error, snapshot } = lifecycle.settled(callId) ?? {};
         if (error) throw fromErrorData(error);
-        return { callId, state: 'done', status: workspace.status() };
+        return { callId, state: 'done', status: workspace.status(), snapshot };
       }
       return {
         futile: holds.full && lifecycle.isQueued(callId),
@@ -147,8 +168,7 @@ function callMessage({ workspace, calls }: Actor, operation: OperationName): Mes
       return {
         futile: calls.isFutile(callId, options),
         accept(signal) {
-          if ((operation as string) === 'addMcp' && !inputRef)
-            grant(workspace.record, secretsOf(input as McpServer));
+          if (operation === 'addMcp' && !inputRef) grant(workspace.record, secretsOf(input as McpServer));
           const call = calls.take(callId, request, signal);
           return () => calls.answer(call, options);
         },

@@ -1,7 +1,10 @@
 import type { Placement } from '../../protocol/activities.js';
+import type { Attachment } from '../../protocol/blobs.js';
 import type { CallRequest } from '../../protocol/calls.js';
 import type { ErrorData } from '../../protocol/errors.js';
+import type { Inventory } from '../../protocol/keeper.js';
 import type { LifecycleInput, LifecycleName } from '../../protocol/lifecycle.js';
+import type { Snapshot } from '../../protocol/snapshots.js';
 import type { Spec } from '../../protocol/spec.js';
 import type { WorkspaceStatus } from '../../protocol/status.js';
 import type { State } from './machine.js';
@@ -17,6 +20,21 @@ export interface SandboxRecord {
   sequence: number;
   name?: string;
   workdir?: string;
+  /** It has been offered the spec's skills. */
+  seeded?: boolean;
+  /** It is paused, and has given up its memory too. */
+  stopped?: boolean;
+  /** The snapshot that must be put into the workdir before any call. */
+  unpacking?: { snapshot: Snapshot; replace: boolean };
+}
+
+export interface SnapshotEntry {
+  snapshot: Snapshot;
+  /** What it is kept under in storage. */
+  label: string;
+  /** The sandbox that it was taken from, and where that one's journal stood. */
+  slot: number;
+  sequence: number;
 }
 
 export interface CallEntry {
@@ -35,9 +53,17 @@ export interface CallEntry {
   signal?: string;
 }
 
-export type LifecycleRequest = {
-  [Name in LifecycleName]: { callId: string; operation: Name; input: LifecycleInput<Name> };
-}[LifecycleName];
+export interface RequestOf<Name extends LifecycleName> {
+  callId: string;
+  operation: Name;
+  input: LifecycleInput<Name>;
+  /** For `initialize`: the spec's skills, packed by the client. */
+  attachment?: Attachment;
+}
+
+export type LifecycleRequest =
+  | { [Name in LifecycleName]: RequestOf<Name> }[LifecycleName]
+  | { callId: string; operation: 'stop'; input: object };
 
 /** Everything that a workspace knows. It is plain data, and the argument with which the workflow continues as new. */
 export interface WorkspaceRecord {
@@ -45,6 +71,23 @@ export interface WorkspaceRecord {
   state: State;
   reason?: string;
   sandbox?: SandboxRecord;
+  /** How many sandboxes the workspace has had. */
+  slots: number;
+  /** Earlier sandboxes that have yet to be released, perhaps because their host is away. */
+  superseded: { sandbox: SandboxRecord; destroy: boolean }[];
+  snapshots: SnapshotEntry[];
+  /** The skills for a fresh workdir, as a tar. */
+  seed?: Attachment;
+  /** Whether anything was ever kept in storage. */
+  stored?: boolean;
+  inventory?: Inventory;
+  toolsRevision: number;
+  /** What the lifecycle policy's timers count from, in milliseconds since 1970. */
+  createdAt: number;
+  openedAt?: number;
+  activeAt: number;
+  /** No timer fires before this, so that one whose step fails does not spin. */
+  timersFrom: number;
   /** The secrets that a spec or an `addMcp` has named. A `.mcp` file can use no others. */
   grants: string[];
   calls: CallEntry[];
@@ -52,14 +95,37 @@ export interface WorkspaceRecord {
   sent: [generation: string, fingerprints: string][];
   queue: LifecycleRequest[];
   /** The latest lifecycle requests that have ended, so that a repeat gets the first answer. */
-  settled: { callId: string; fingerprint: string; error?: ErrorData }[];
+  settled: { callId: string; fingerprint: string; error?: ErrorData; snapshot?: Snapshot }[];
   outage?: WorkspaceStatus['outage'];
   lastError?: WorkspaceStatus['lastError'];
   warnings: string[];
 }
 
 export function newRecord(): WorkspaceRecord {
-  return { format: 1, state: 'new', grants: [], calls: [], sent: [], queue: [], settled: [], warnings: [] };
+  return {
+    format: 1,
+    state: 'new',
+    slots: 0,
+    superseded: [],
+    snapshots: [],
+    toolsRevision: 0,
+    createdAt: Date.now(),
+    activeAt: Date.now(),
+    timersFrom: 0,
+    grants: [],
+    calls: [],
+    sent: [],
+    queue: [],
+    settled: [],
+    warnings: [],
+  };
+}
+
+/** Forgets a destroyed workspace, whose workflow had not quite ended when a new one of the same id was asked for. */
+export function startOver(record: WorkspaceRecord): void {
+  const { grants, warnings, snapshots, createdAt } = newRecord();
+  Object.assign(record, { grants, warnings, snapshots, createdAt });
+  record.openedAt = record.inventory = record.lastError = record.stored = undefined;
 }
 
 export const now = () => new Date().toISOString();

@@ -7,15 +7,20 @@ import {
   type ActivityOptions,
 } from '@temporalio/workflow';
 import type { Activities, CallInput, CallProgress, Placement, Target } from '../../protocol/activities.js';
-import { WorkspaceError } from '../../protocol/errors.js';
+import type { Attachment } from '../../protocol/blobs.js';
+import { fromErrorData, hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Binding } from '../../protocol/keeper.js';
+import type { OperationArgument, OperationName, OperationOutput } from '../../protocol/operations.js';
 import type { Spec } from '../../protocol/spec.js';
 import { fromFailure } from '../failures.js';
 import { isOutage } from './machine.js';
 import { now, type SandboxRecord, type WorkspaceRecord } from './record.js';
 
 /** What the workflow decides about a call. The sandbox adds where it goes. */
-export type CallMessage = Omit<CallInput, 'target' | 'binding' | 'maxCommandTimeoutMs' | 'grants'>;
+export type CallMessage = Omit<
+  CallInput,
+  'target' | 'binding' | 'maxCommandTimeoutMs' | 'grants' | 'inventory'
+>;
 
 const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
 
@@ -33,6 +38,9 @@ const STEP: ActivityOptions = {
   cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 };
 
+/** An operation that a lifecycle step needs is safe to repeat, and is repeated this often if the keeper dies. */
+const OPERATION_ATTEMPTS = 3;
+
 export async function place(spec: Spec): Promise<Placement> {
   try {
     return await local.dwsPlace(spec.backend);
@@ -49,20 +57,24 @@ export class Sandbox {
     readonly record: SandboxRecord,
   ) {}
 
-  /** Wakes the sandbox if it is open, and otherwise opens it as a new generation. */
-  async open(): Promise<void> {
+  /** Wakes the sandbox if it is open, and otherwise opens it. With `renew`, its calls and processes end. */
+  async open({ renew = false } = {}): Promise<void> {
     const { record } = this;
-    const binding = { generation: record.generation ?? uuid4(), sequence: record.sequence };
+    const generation = renew || record.generation === undefined ? uuid4() : record.generation;
+    if (record.sequence === 0) record.seeded = undefined;
+    const binding = { generation, sequence: record.sequence };
     const input = { target: this.target, binding, resume: record.generation !== undefined };
     const opened = await this.persist(() => this.remote(STEP).dwsOpen(input));
     record.generation = binding.generation;
     record.sequence = Math.max(record.sequence, opened.sequence);
     record.name = opened.sandbox;
     record.workdir = opened.workdir;
+    record.stopped = undefined;
   }
 
-  pause(deep: boolean): Promise<void> {
-    return this.persist(() => this.remote(STEP).dwsPause({ target: this.target, deep }));
+  async pause(deep: boolean): Promise<void> {
+    await this.persist(() => this.remote(STEP).dwsPause({ target: this.target, deep }));
+    this.record.stopped = deep;
   }
 
   /** A courtesy to callers, so a sandbox that does not answer holds up nothing. */
@@ -79,11 +91,41 @@ export class Sandbox {
     await this.persist(() => this.remote(STEP).dwsRelease({ target: this.target, destroy }));
   }
 
-  /** Clears away what a failed opening may have left, if the backend can be reached. */
-  async discard(): Promise<void> {
-    await this.remote(STEP)
-      .dwsRelease({ target: this.target, destroy: false })
-      .catch(() => undefined);
+  /** For a sandbox that the workspace has left. If its host is away, this waits for it to return. */
+  async releaseEventually(destroy: boolean): Promise<void> {
+    const patient = { ...STEP, scheduleToStartTimeout: '30 days' } as const;
+    await this.remote(patient).dwsRelease({ target: this.target, destroy });
+  }
+
+  /** The skills for a fresh workdir, in a form that lasts as long as the workspace. */
+  async stageSkills(skillPaths: string[], packed?: Attachment): Promise<Attachment | undefined> {
+    if (skillPaths.length === 0) return undefined;
+    if (packed && 'base64' in packed) return packed;
+    return this.persist(() =>
+      this.remote(STEP).dwsStageSkills({ workspaceId: this.workspaceId, skillPaths, packed }),
+    );
+  }
+
+  /** Deletes what the workspace keeps in storage under `label`, or all of it. */
+  forget(label?: string): Promise<void> {
+    return this.persist(() => this.remote(STEP).dwsForget({ workspaceId: this.workspaceId, label }));
+  }
+
+  /** Runs an operation that a lifecycle step needs, to its end. */
+  async perform<Name extends OperationName>(
+    operation: Name,
+    input: OperationArgument<Name>,
+    { attachment, keepAs }: { attachment?: Attachment; keepAs?: string },
+  ): Promise<{ value: OperationOutput<Name>; attachment?: Attachment }> {
+    for (let attempt = 1; ; attempt++) {
+      const message = { callId: uuid4(), request: { operation, input, attachment }, keepAs };
+      let { outcome } = await this.send(message).catch(stoppedMidStep);
+      outcome ??= (await this.persist(() => this.follow(message)).catch(stoppedMidStep)).outcome;
+      if (outcome?.kind === 'returned') return { ...outcome, value: outcome.value as OperationOutput<Name> };
+      if (outcome?.kind === 'failed') throw fromErrorData(outcome.error);
+      if (attempt === OPERATION_ATTEMPTS)
+        throw new WorkspaceError('interrupted', `The sandbox kept stopping during ${operation}.`);
+    }
   }
 
   /** Gets the keeper's word on a call within a moment, from this very worker if it can reach the sandbox. */
@@ -117,12 +159,25 @@ export class Sandbox {
 
   private callInput(message: CallMessage, binding: Binding): CallInput {
     const { maxCommandTimeoutMs } = this.record.spec.limits;
-    return { ...message, target: this.target, binding, maxCommandTimeoutMs, grants: this.workspace.grants };
+    const { grants, inventory } = this.workspace;
+    return {
+      ...message,
+      target: this.target,
+      binding,
+      maxCommandTimeoutMs,
+      grants,
+      inventory: inventory?.digest,
+    };
   }
 
   private heard({ binding }: CallInput, progress: CallProgress): CallProgress {
     if (binding.generation === this.record.generation) {
       this.record.sequence = Math.max(this.record.sequence, progress.sequence);
+    }
+    const { workspace } = this;
+    if (progress.inventory) {
+      if (progress.inventory.toolsDigest !== workspace.inventory?.toolsDigest) workspace.toolsRevision++;
+      workspace.inventory = progress.inventory;
     }
     return progress;
   }
@@ -158,4 +213,12 @@ export class Sandbox {
       if (since !== undefined) this.workspace.outage = undefined;
     }
   }
+}
+
+function stoppedMidStep(error: unknown): never {
+  if (!hasCode(error, 'sandbox_stopped')) throw error;
+  throw new WorkspaceError(
+    'backend_unavailable',
+    'The sandbox was stopped from outside, in the middle of a step.',
+  );
 }

@@ -1,3 +1,4 @@
+import { hostPathFields } from '../../protocol/backend-specs.js';
 import { canonicalJson } from '../../protocol/canonical.js';
 import { WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
@@ -32,4 +33,19 @@ export function checkChange(id: string, sandbox: SandboxRecord, next: Spec): voi
   if (problems.length > 0) {
     throw new WorkspaceError('spec_conflict', `Workspace "${id}" has another spec. ${problems.join(' ')}`);
   }
+}
+
+/** @throws `spec_conflict` if `next` names a snapshot that the workspace did not start from. */
+export function checkOrigin(id: string, { spec }: SandboxRecord, { fromSnapshot }: Spec): void {
+  if (!fromSnapshot || canonicalJson(fromSnapshot) === canonicalJson(spec.fromSnapshot)) return;
+  throw new WorkspaceError(
+    'spec_conflict',
+    `Workspace "${id}" exists already, and fromSnapshot is only for a new one.`,
+  );
+}
+
+/** The directory on the host that the user chose as the workdir, if there is one. */
+export function namedDirectory({ backend }: Spec): string | undefined {
+  const fields: Record<string, unknown> = backend;
+  return hostPathFields.map((field) => fields[field]).find((value) => typeof value === 'string');
 }

@@ -1,60 +1,84 @@
-import type { LifecycleInput } from '../../protocol/lifecycle.js';
-import { warn } from './record.js';
-import { place } from './sandbox.js';
-import { changedFields, checkChange } from './spec-change.js';
+import type { Snapshot } from '../../protocol/snapshots.js';
+import type { Step } from './machine.js';
+import { adoptSpec, open } from './opening.js';
+import type { LifecycleRequest } from './record.js';
+import { moveTo, rebuild, restore } from './recovery.js';
+import { checkRoom, deleteSnapshot, findSnapshot, snapshotBeforePause, takeSnapshot } from './snapshots.js';
 import type { Workspace } from './workspace.js';
 
 /** What lifecycle steps need from the calls. */
 export interface Traffic {
   readonly idle: boolean;
-  /** Gives the calls that reached the sandbox a moment to end, and then ends the rest as cancelled. */
-  drain(): Promise<void>;
+  /** Gives the calls that reached the sandbox a moment to end, and then ends the rest with this reason. */
+  drain(reason: 'cancelled' | 'sandbox_lost'): Promise<void>;
 }
+
+const nothing = () => undefined;
 
 /**
- * Makes `initialize`'s spec the workspace's own. If it throws, nothing has changed.
- * @throws `not_initialized`, `not_allowed` or `spec_conflict`.
+ * Checks a request, and returns the work that carries out its step. An error from the check leaves the state as it
+ * was. An error from the work is the state machine's to judge.
  */
-export async function adoptSpec(workspace: Workspace, input: LifecycleInput<'initialize'>): Promise<void> {
-  const { record } = workspace;
-  const current = record.state === 'destroyed' ? undefined : record.sandbox;
-  if (!input) {
-    if (!current) throw workspace.refusal();
-    return;
+export async function plan(
+  workspace: Workspace,
+  traffic: Traffic,
+  step: Step,
+  request?: LifecycleRequest,
+): Promise<() => Promise<Snapshot | undefined>> {
+  switch (request?.operation) {
+    case 'initialize':
+      await adoptSpec(workspace, request);
+      break;
+    case 'snapshot': {
+      const { name, automatic } = request.input;
+      if (!automatic) checkRoom(workspace, name);
+      return async (): Promise<Snapshot> => {
+        await workspace.sandbox.open();
+        return takeSnapshot(workspace, { id: name, automatic });
+      };
+    }
+    case 'deleteSnapshot': {
+      const entry = findSnapshot(workspace, request.input.snapshotId);
+      return () => deleteSnapshot(workspace, entry).then(nothing);
+    }
+    case 'restore': {
+      const entry = findSnapshot(workspace, request.input.snapshotId);
+      return () =>
+        restore(workspace, entry, request.input.elsewhere)
+          .then(() => traffic.drain('sandbox_lost'))
+          .then(nothing);
+    }
+    case 'moveTo':
+      return () =>
+        moveTo(workspace, request.input.backend)
+          .then(() => traffic.drain('sandbox_lost'))
+          .then(nothing);
+    default:
   }
-
-  const { spec, warnings } = input;
-  // With no files to keep, even a pinned field may change. That is how a mistyped spec is put right.
-  if (!current || (current.sequence === 0 && changedFields(current, spec).pinned.length > 0)) {
-    const placement = await place(spec);
-    if (current) await workspace.sandbox.discard();
-    record.sandbox = { spec, placement, slot: current?.slot ?? 0, sequence: 0 };
-  } else {
-    checkChange(workspace.id, current, spec);
-    current.spec = spec;
-  }
-  for (const warning of warnings) warn(record, warning);
+  return () => performPlain(workspace, traffic, step).then(nothing);
 }
 
-export async function open(workspace: Workspace): Promise<void> {
-  if (workspace.sandbox.record.generation === undefined) workspace.enter('initializing');
-  await workspace.sandbox.open();
-}
-
-/** Goes on with whatever is left of a lost sandbox. */
-export async function rebuild(workspace: Workspace): Promise<void> {
+/** The steps that take no input. */
+async function performPlain(workspace: Workspace, traffic: Traffic, step: Step): Promise<void> {
   const { sandbox, record } = workspace;
-  await sandbox.release(false);
-  sandbox.record.sequence = 0;
-  await sandbox.open();
-  warn(
-    record,
-    `The sandbox was lost, and was opened anew at ${new Date().toISOString()}. Files may be missing.`,
-  );
-}
-
-export async function release(workspace: Workspace, traffic: Traffic, destroy: boolean): Promise<void> {
-  if (!traffic.idle || workspace.record.state === 'ready') await workspace.sandbox.halt();
-  await traffic.drain();
-  await workspace.sandbox.release(destroy);
+  if (step === 'open') {
+    if (sandbox.record.generation === undefined) workspace.enter('initializing');
+    await open(workspace);
+  } else if (step === 'wake') await sandbox.open();
+  else if (step === 'rebuild') await rebuild(workspace);
+  else if (step === 'pause' || step === 'stop') {
+    if (step === 'pause' && sandbox.record.spec.lifecycle.snapshotOnPause)
+      await snapshotBeforePause(workspace);
+    await sandbox.pause(step === 'stop');
+  } else {
+    if (record.state === 'ready') await sandbox.halt();
+    await traffic.drain('cancelled');
+    await sandbox.release(step === 'destroy');
+    if (step === 'destroy' || (!sandbox.record.placement.keepsFiles && record.snapshots.length === 0)) {
+      // The workflow is about to end. Storage is left alone unless something was put there, since it may be away.
+      if (record.stored) await sandbox.forget();
+      record.snapshots = [];
+      record.seed = record.stored = undefined;
+    }
+  }
 }

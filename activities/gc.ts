@@ -1,0 +1,104 @@
+import { Context } from '@temporalio/activity';
+import { WorkflowNotFoundError } from '@temporalio/common';
+import type { Backend, FoundSandbox, Step } from '../backends/backend.js';
+import type { Activities } from '../protocol/activities.js';
+import { backendSpec, type BackendType } from '../protocol/backend-specs.js';
+import { messageOf } from '../protocol/errors.js';
+import type { GcReport, Holdings, Orphan } from '../protocol/gc.js';
+import { HOLDINGS_QUERY, hostOfIdentity, hostQueueOf, workflowIdOf } from '../protocol/names.js';
+import type { Storage } from '../storage/index.js';
+import { activity } from './edge.js';
+import type { Host } from './host.js';
+
+/** Keeps a report within Temporal's payload limit. The rest are dealt with all the same. */
+const LISTED = 2000;
+const WORKFLOW_QUEUE = 1;
+
+export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dwsListHosts' | 'dwsCollect'> {
+  const { id, taskQueue, deployment, backends } = host.options;
+
+  /** `none` if the workspace has no workflow, and `other` if it has one that does not know this sandbox. */
+  async function ownerOf(
+    type: BackendType,
+    backend: Backend,
+    found: FoundSandbox,
+  ): Promise<'its' | 'other' | 'none'> {
+    const { workspaceId } = found;
+    const handle = Context.current().client.workflow.getHandle(workflowIdOf(workspaceId));
+    try {
+      const { status } = await handle.describe();
+      if (status.name === 'CONTINUED_AS_NEW') return 'its';
+      if (status.name !== 'RUNNING') return 'none';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return 'none';
+      throw error;
+    }
+    const holdings = await handle.query<Holdings>(HOLDINGS_QUERY);
+    if (holdings === 'busy') return 'its';
+    const here = holdings.filter((held) => held.backend === type && (!backend.hostBound || held.host === id));
+    return here.some(({ slot }) => host.nameOf({ workspaceId, slot }) === found.name) ? 'its' : 'other';
+  }
+
+  async function dispose(
+    type: BackendType,
+    backend: Backend,
+    found: FoundSandbox,
+    action: Orphan['action'],
+    step: Step,
+  ) {
+    const sandbox = { ...found, spec: backendSpec.parse({ type }), secret: host.secret };
+    if (action === 'deleted') await backend.destroy(sandbox, step);
+    // Where closing may take the files with it, the sandbox is only stopped.
+    else if (backend.keepsFiles(sandbox.spec)) await backend.close(sandbox, step);
+    else await backend.pause(sandbox, step, { deep: true });
+  }
+
+  return {
+    dwsListHosts: activity(async () => {
+      const { client, info } = Context.current();
+      const { pollers } = await client.workflowService.describeTaskQueue({
+        namespace: info.namespace,
+        taskQueue: { name: taskQueue },
+        taskQueueType: WORKFLOW_QUEUE,
+      });
+      const hosts = new Set([id, ...pollers.flatMap(({ identity }) => hostOfIdentity(identity ?? '') ?? [])]);
+      return [...hosts].map((name) => ({ host: name, queue: hostQueueOf(taskQueue, name) }));
+    }),
+
+    dwsCollect: activity(async ({ dryRun, deleteData }, { signal }) => {
+      const report: GcReport = { orphans: [], problems: [] };
+      const attempt = (what: string, work: () => Promise<void>) =>
+        work().catch((error: unknown) => {
+          signal.throwIfAborted();
+          report.problems.push(`${what} on host ${id}: ${messageOf(error).slice(0, 300)}`);
+        });
+
+      async function collect(type: BackendType, backend: Backend, found: FoundSandbox): Promise<void> {
+        const owner = await ownerOf(type, backend, found);
+        if (owner === 'its') return;
+        const action = deleteData ? 'deleted' : found.running ? 'stopped' : 'kept';
+        if (!dryRun && action !== 'kept') {
+          if (deleteData && owner === 'none') await storage.remove(host.folderOf(found.workspaceId));
+          await dispose(type, backend, found, action, { signal, progress: () => undefined });
+        }
+        const { workspaceId, name } = found;
+        report.orphans.push({
+          workspaceId,
+          sandbox: name,
+          backend: type,
+          host: backend.hostBound ? id : undefined,
+          action,
+        });
+      }
+
+      for (const [type, backend] of Object.entries(backends) as [BackendType, Backend][]) {
+        await attempt(`Backend ${type}`, async () => {
+          for (const found of await backend.list(deployment, signal)) {
+            await attempt(`Sandbox ${found.name}`, () => collect(type, backend, found));
+          }
+        });
+      }
+      return { orphans: report.orphans.slice(0, LISTED), problems: report.problems.slice(0, 100) };
+    }),
+  };
+}

@@ -1,0 +1,19 @@
+import type { Inventory } from '../protocol/keeper.js';
+import { hash } from './attachments.js';
+import type { Mcp } from './mcp/index.js';
+import type { Skills } from './skills/skills.js';
+
+/** It goes into the workflow's state, so it is cut to a size that history can carry. */
+export function takeInventory(skills: Skills, mcp: Mcp): Inventory {
+  const [found, running] = [skills.inventory(), mcp.inventory()];
+  const contents = {
+    // The Skill tool is there exactly when a skill is.
+    toolsDigest: hash(`${running.toolsDigest} ${String(found.names.length > 0)}`),
+    skills: found.names.slice(0, 200).map((name) => name.slice(0, 200)),
+    mcps: running.servers
+      .slice(0, 50)
+      .map(({ name, state, error }) => ({ name, state, error: error?.slice(0, 500) })),
+    warnings: [...running.warnings, ...found.warnings].slice(0, 50).map((warning) => warning.slice(0, 500)),
+  };
+  return { ...contents, digest: hash(JSON.stringify(contents)) };
+}

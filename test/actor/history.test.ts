@@ -1,0 +1,53 @@
+import { awaitFile, bash, sh, useRig } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+const rig = useRig({ backends: ['local'] });
+const runIdOf = async (ws) => (await rig.handleOf(ws).describe()).runId;
+
+test('continuing as new every few calls loses no call, and repeats none', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, limits: { historyEvents: 20 } });
+  let streamed = '';
+  const long = bash(ws, `echo start | tee -a starts; ${awaitFile('go-on')}; echo end`, {
+    onOutput: (text) => (streamed += text),
+  });
+  await ws.snapshot({ callId: 'once' });
+
+  const runs = new Set();
+  for (let n = 1; n <= 30; n++) {
+    await bash(ws, `echo ${n} >> lines`, { callId: `append-${n}` });
+    runs.add(await runIdOf(ws));
+  }
+  await bash(ws, 'echo 1 >> lines', { callId: 'append-1' });
+  await ws.snapshot({ callId: 'once' });
+  await sh(ws, 'touch go-on');
+
+  expect(runs.size).toBeGreaterThanOrEqual(3);
+  expect([(await long).text, streamed]).toEqual(['start\nend\n', 'start\nend\n']);
+  expect(await sh(ws, 'cat starts; seq 30 | cmp - lines')).toBe('start\n');
+  expect(await ws.listSnapshots()).toHaveLength(1);
+});
+
+test('more calls than one run may have, in bursts of more than may be in flight, are all answered', async () => {
+  const ws = await rig.open();
+  await ws.callTool('Write', { file_path: 'f', content: 'x' });
+  let answered = 0;
+  for (let burst = 0; burst < 84; burst++) {
+    const results = await Promise.all(
+      Array.from({ length: 25 }, () => ws.callTool('Read', { file_path: 'f' })),
+    );
+    answered += results.filter(({ state }) => state === 'success').length;
+  }
+  expect(answered).toBe(2100);
+  expect((await rig.handleOf(ws).describe()).historyLength).toBeLessThan(3000);
+}, 400_000);
+
+test('a short call needs one workflow task, and no timer or queued activity', async () => {
+  const ws = await rig.open();
+  const growth = async () => {
+    const before = (await rig.handleOf(ws).describe()).historyLength;
+    await ws.listCalls();
+    return (await rig.handleOf(ws).describe()).historyLength - before;
+  };
+  await until(async () => (await growth()) === 6);
+  expect((await ws.status()).calls).toEqual([]);
+});

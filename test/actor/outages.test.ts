@@ -1,0 +1,85 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { Workspaces } from '../../client/index.js';
+import { freePort, startDevServer } from '../../workers/dev-server.js';
+import { awaitFile, bash, Rig, sh } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+// These tests kill the server, so they have one of their own.
+const directory = mkdtempSync(path.join(tmpdir(), 'dws-temporal-'));
+const rig = new Rig();
+let server, port, ws, workdir;
+
+beforeAll(async () => {
+  port = await freePort();
+  server = await startDevServer({ directory, port });
+  await rig.start({ address: server.address, worker: { backends: ['local'] } });
+  workdir = rig.newDir();
+  ws = await rig.open({ backend: { type: 'local', workdir } });
+});
+afterAll(async () => {
+  await rig.stop().finally(() => server.stop());
+  rmSync(directory, { recursive: true });
+});
+
+const command = (name) => `echo start >> ${name}.starts; ${awaitFile(`${name}.go`)}; echo done; exit 7`;
+const began = (name) => until(() => existsSync(path.join(workdir, `${name}.starts`)));
+const letGo = (name) => writeFileSync(path.join(workdir, `${name}.go`), '');
+
+function expectOnce(name, result) {
+  expect(result).toMatchObject({ text: 'done\n[Exit code 7]', metadata: { exitCode: 7 } });
+  expect(readFileSync(path.join(workdir, `${name}.starts`), 'utf8')).toBe('start\n');
+}
+
+test('a call outlives the server, even if it ends while the server is down', async () => {
+  const call = bash(ws, command('server'));
+  await began('server');
+  process.kill(server.pid, 'SIGKILL');
+  await server.exited;
+  letGo('server');
+  await until(() => rig.warnings.some((warning) => warning.includes('Cannot reach the Temporal server')));
+  server = await startDevServer({ directory, port });
+  expectOnce('server', await call);
+});
+
+test('a call outlives its client', async () => {
+  const program = `require(${JSON.stringify(path.join(__dirname, '../..'))}).Workspaces.connect().then((all) =>
+    all.get(process.argv[1]).callTool('Bash', { command: process.argv[2] }, { callId: 'orphan' }))`;
+  const client = spawn(process.execPath, ['-e', program, ws.id, command('client')], {
+    env: { ...process.env, ...rig.env },
+  });
+  await began('client');
+  client.kill('SIGKILL');
+  await once(client, 'exit');
+  letGo('client');
+  expectOnce('client', await bash(ws, command('client'), { callId: 'orphan' }));
+});
+
+test('with no worker, requests say so, and an accepted call waits it out', async () => {
+  const impatient = await rig.connect({ outageTimeoutMs: 1000 });
+  const accepted = bash(impatient.get(ws.id), command('worker'));
+  await until(async () => (await ws.status()).calls.length === 1);
+  await sh(ws, 'true');
+  await rig.workers[0].kill();
+
+  const noWorker = { code: 'no_worker', message: expect.stringMatching(/task queue .* "dws worker"/) };
+  await Promise.all([
+    expect(impatient.get(ws.id).status()).rejects.toMatchObject(noWorker),
+    expect(impatient.initialize(rig.newId(), { backend: { type: 'local' } })).rejects.toMatchObject(noWorker),
+    expect(bash(impatient.get(ws.id), 'true')).rejects.toMatchObject(noWorker),
+  ]);
+  letGo('worker');
+  await rig.startWorker();
+  expectOnce('worker', await accepted);
+});
+
+test('with no server, connect says where it looked', async () => {
+  const address = `127.0.0.1:${await freePort()}`;
+  await expect(Workspaces.connect({ address })).rejects.toMatchObject({
+    code: 'server_unavailable',
+    message: expect.stringContaining(address),
+  });
+});

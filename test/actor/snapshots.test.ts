@@ -1,0 +1,100 @@
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { MAKE_TREE, treeOf } from '../contract/parts/snapshots.js';
+import { cliOf } from '../support/cli.js';
+import { sh, useRig } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+const rig = useRig({ backends: ['local'] });
+const dws = cliOf(rig);
+const isStored = ({ archive }) => existsSync(path.join(rig.home, 'blobs', archive.folder));
+
+test('deleting a snapshot, or its workspace, frees its storage', async () => {
+  const ws = await rig.open();
+  const [first, second] = [await ws.snapshot({ name: 'first' }), await ws.snapshot()];
+  await expect(ws.snapshot({ name: 'first' })).rejects.toMatchObject({ code: 'already_exists' });
+  await expect(ws.restore('frist')).rejects.toMatchObject({
+    code: 'not_found',
+    message: expect.stringContaining('"first"'),
+  });
+
+  await ws.deleteSnapshot(first);
+  expect([isStored(first), isStored(second)]).toEqual([false, true]);
+  await ws.destroy();
+  expect(isStored(second)).toBe(false);
+});
+
+test('only the latest automatic snapshots are kept', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, lifecycle: { snapshotOnPause: true } });
+  await ws.snapshot({ name: 'mine' });
+  for (let round = 1; round <= 5; round++) {
+    await sh(ws, `touch ${round}`);
+    await ws.pause();
+  }
+  expect((await ws.listSnapshots()).map(({ files }) => files)).toEqual([0, 3, 4, 5]);
+});
+
+test('a lost workspace waits for an operator, whose resume brings back the last snapshot', async () => {
+  const ws = await rig.open();
+  await sh(ws, 'echo kept > note');
+  const { id } = await ws.snapshot();
+  await sh(ws, 'rm -rf "$PWD"');
+  await expect(ws.resume()).rejects.toMatchObject({ code: 'sandbox_lost' });
+  await ws.resume();
+  expect(await sh(ws, 'cat note')).toBe('kept\n');
+  expect((await ws.status()).warnings.join()).toContain(`snapshot "${id}"`);
+});
+
+test('a rebuild never puts a snapshot over files that survived', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, lifecycle: { onLost: 'rebuild' } });
+  await ws.snapshot();
+  await sh(ws, 'echo newer > note; rm $DWS_CALL/../../journal.jsonl');
+  expect((await ws.callTool('Glob', { pattern: '*' })).state).toBe('interrupted');
+  expect(await sh(ws, 'cat note')).toBe('newer\n');
+});
+
+test("a move into a directory that holds someone's files is refused, and harms neither side", async () => {
+  const [ws, workdir] = [await rig.open(), rig.newDir()];
+  writeFileSync(path.join(workdir, 'precious'), '');
+  await sh(ws, 'touch mine');
+  await expect(ws.moveTo({ type: 'local', workdir })).rejects.toMatchObject({ code: 'already_exists' });
+  expect(readdirSync(workdir)).toEqual(['precious']);
+  expect(await sh(ws, 'ls')).toBe('mine\n');
+});
+
+test('a move goes on when its worker is killed, and leaves one sandbox', async () => {
+  const [ws, workdir] = [await rig.open(), rig.newDir()];
+  await sh(ws, `${MAKE_TREE}; head -c 50000000 /dev/urandom > large`);
+  const [tree, source] = [await treeOf(ws), await ws.status()];
+
+  const move = ws.moveTo({ type: 'local', workdir });
+  await until(async () => (await ws.status()).pending.includes('moveTo'));
+  await rig.restartWorkers();
+  await until(async () => (await ws.listSnapshots()).length === 1);
+  await rig.restartWorkers();
+  await move;
+
+  expect(await treeOf(ws)).toBe(tree);
+  expect(await sh(ws, 'pwd')).toBe(`${workdir}\n`);
+  expect(existsSync(source.workdir)).toBe(false);
+});
+
+test('the CLI snapshots, restores, forks, moves and collects', async () => {
+  const [ws, forkId, workdir] = [await rig.open(), rig.newId(), rig.newDir()];
+  await sh(ws, 'echo one > note');
+  expect((await dws(['snapshot', ws.id, '--name', 'v1'])).stdout).toBe('v1\n');
+  await sh(ws, 'echo two > note');
+  for (const args of [
+    ['restore', ws.id, 'v1'],
+    ['fork', ws.id, forkId],
+    ['move', forkId, '--backend', 'local', '--workdir', workdir],
+  ]) {
+    expect(await dws(args)).toMatchObject({ code: 0 });
+  }
+  expect(await sh(rig.workspaces.get(forkId), 'pwd; cat note')).toBe(`${workdir}\none\n`);
+  expect(await dws.json(['snapshots', ws.id, '--delete', 'v1'])).toEqual([]);
+
+  await rig.handleOf(ws).terminate();
+  expect((await dws(['gc', '--dry-run'])).stdout).toMatch(new RegExp(`${ws.id} .* would be stopped`));
+  expect(await dws.json(['gc', '--delete-data'])).toMatchObject([{ workspaceId: ws.id, action: 'deleted' }]);
+});

@@ -1,0 +1,117 @@
+import { condition } from '@temporalio/workflow';
+import type { BackendSpec } from '../../protocol/backend-specs.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import { fromFailure } from '../failures.js';
+import { open, prepare, unpack } from './opening.js';
+import { now, warn, type SandboxRecord, type SnapshotEntry } from './record.js';
+import { place } from './sandbox.js';
+import { takeSnapshot } from './snapshots.js';
+import { namedDirectory } from './spec-change.js';
+import type { Workspace } from './workspace.js';
+
+/** How long a move waits to see its source released. After that, the release goes on by itself. */
+const RELEASE_MS = 30_000;
+
+/**
+ * Goes on with what is left of a lost sandbox, or with the latest snapshot where that is known to be newer.
+ * Returns what the caller must be told.
+ */
+export async function rebuild(workspace: Workspace): Promise<string> {
+  const { sandbox, record } = workspace;
+  await reopen(workspace);
+
+  const latest = record.snapshots.at(-1);
+  if (latest) {
+    // A journal that begins with this opening says nothing about the age of the files beside it.
+    const { slot, sequence } = sandbox.record;
+    const rolledBack = slot === latest.slot && sequence > 1 && sequence <= latest.sequence;
+    sandbox.record.unpacking = { snapshot: latest.snapshot, replace: rolledBack };
+  }
+  const restored = (await unpack(workspace, sandbox)) && latest?.snapshot;
+  await prepare(workspace, sandbox);
+
+  const told = restored
+    ? `was rebuilt from snapshot "${restored.id}". Changes made after ${restored.createdAt} may be missing`
+    : 'was opened again with the files that were left. Files may be missing';
+  const warning = `The sandbox was lost, and at ${now()} it ${told}, and its processes have ended.`;
+  warn(record, warning);
+  return warning;
+}
+
+export async function restore(
+  workspace: Workspace,
+  { snapshot }: SnapshotEntry,
+  elsewhere: boolean,
+): Promise<void> {
+  const { record } = workspace;
+  const old = workspace.sandbox.record;
+  const unpacking = { snapshot, replace: true };
+  if (elsewhere) {
+    await replaceSandbox(workspace, await newSandbox(workspace, old.spec.backend), () =>
+      Promise.resolve(unpacking),
+    );
+    // Its files may be newer than the snapshot, so they are left for `gc` to delete.
+    workspace.supersede(old, false);
+    return;
+  }
+  if (record.state === 'lost' || record.state === 'failed') await reopen(workspace);
+  old.unpacking = unpacking;
+  await open(workspace);
+}
+
+/** Until the new sandbox holds a checked copy of the files, the old one stays the workspace's. */
+export async function moveTo(workspace: Workspace, backend: BackendSpec): Promise<void> {
+  const source = workspace.sandbox;
+  const target = await newSandbox(workspace, backend);
+  const directory = namedDirectory(target.spec);
+  const shared =
+    directory === namedDirectory(source.record.spec) &&
+    target.placement.host === source.record.placement.host;
+
+  await replaceSandbox(workspace, target, async () => {
+    // This ends the source's processes, so that nothing writes after the snapshot.
+    await source.open({ renew: true });
+    const snapshot = await takeSnapshot(workspace, { automatic: true });
+    return { snapshot, replace: directory === undefined || shared };
+  });
+  workspace.supersede(source.record, true);
+  await condition(() => !workspace.isSuperseded(source.record), RELEASE_MS);
+}
+
+/** Opens the sandbox as a new generation, expecting nothing of it. */
+async function reopen({ sandbox }: Workspace): Promise<void> {
+  // Closing an ephemeral sandbox would take the files that are left with it.
+  if (sandbox.record.placement.keepsFiles) await sandbox.release(false);
+  sandbox.record.generation = undefined;
+  sandbox.record.sequence = 0;
+  await sandbox.open();
+}
+
+async function newSandbox({ record, sandbox }: Workspace, backend: BackendSpec): Promise<SandboxRecord> {
+  const spec = { ...sandbox.record.spec, backend };
+  return { spec, placement: await place(spec), slot: record.slots++, sequence: 0 };
+}
+
+/** Opens `next`, fills it, and only then makes it the workspace's sandbox. If that fails, it is destroyed. */
+async function replaceSandbox(
+  workspace: Workspace,
+  next: SandboxRecord,
+  files: () => Promise<SandboxRecord['unpacking']>,
+): Promise<void> {
+  const target = workspace.handleOn(next);
+  // What goes wrong in the new sandbox is no loss of the old.
+  const inTarget = (step: Promise<void>) =>
+    step.catch((failure: unknown) => {
+      const { code, message } = fromFailure(failure);
+      throw new WorkspaceError(code === 'sandbox_lost' ? 'backend_failed' : code, message);
+    });
+  try {
+    await inTarget(target.open());
+    next.unpacking = await files();
+    await inTarget(open(workspace, target));
+  } catch (error) {
+    workspace.supersede(next, true);
+    throw error;
+  }
+  workspace.record.sandbox = next;
+}
