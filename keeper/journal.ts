@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { errnoOf } from '../protocol/errors.js';
@@ -21,6 +22,8 @@ export interface Entry extends CallRecord {
 
 interface Head {
   format: number;
+  /** Tells this journal from one that took its place after it was deleted. */
+  id: string;
   sequence: number;
   /** Null while the sandbox is closed. */
   generation: string | null;
@@ -37,7 +40,7 @@ type Retention = Record<'retainedCalls' | 'retainedBytes' | 'retentionMs', numbe
  * Every method is synchronous, so nothing can come between looking a call up and recording its start.
  */
 export class Journal {
-  private head: Head = { format: FORMAT, sequence: 0, generation: null };
+  private head: Head = { format: FORMAT, id: randomUUID(), sequence: 0, generation: null };
   /** In the order of their start. */
   private readonly entries = new Map<string, Entry>();
   private readonly file: string;
@@ -59,6 +62,10 @@ export class Journal {
     }
     this.descriptor = fs.openSync(this.file, 'a', 0o600);
     syncDirectory(stateDir);
+  }
+
+  get id(): string {
+    return this.head.id;
   }
 
   get sequence(): number {
@@ -87,7 +94,7 @@ export class Journal {
   }
 
   setGeneration(generation: string | null): void {
-    this.append({ head: { format: FORMAT, sequence: this.sequence + 1, generation } });
+    this.append({ head: { ...this.head, sequence: this.sequence + 1, generation } });
     fs.fdatasyncSync(this.descriptor);
   }
 

@@ -49,7 +49,7 @@ export class Keeper {
     if (this.journal.generation !== null && this.journal.generation !== generation)
       await this.close('sandbox_lost');
     this.journal.setGeneration(generation);
-    return { sequence: this.journal.sequence, workdir: this.options.workdir };
+    return { journal: this.journal.id, sequence: this.journal.sequence, workdir: this.options.workdir };
   }
 
   async close(reason?: 'sandbox_lost'): Promise<void> {

@@ -1,6 +1,7 @@
 // The program that runs in every sandbox. It is started once for each link, which arrives on its standard streams.
 // The first to start becomes the keeper and outlives its link. Later ones pass their link on to it.
 // With `listen`, links arrive on a port instead, and each start only prints the keeper's address.
+import { writeFileSync } from 'node:fs';
 import { Duplex } from 'node:stream';
 import { messageOf } from '../protocol/errors.js';
 import type { KeeperOptions } from '../protocol/keeper-options.js';
@@ -10,6 +11,8 @@ async function main(options: KeeperOptions): Promise<void> {
   process.chdir(options.stateDir);
   // The worker that reads these may die at any time.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+  process.on('uncaughtExceptionMonitor', (error) => writeFileSync('last-crash.txt', String(error.stack)));
 
   const role = await elect();
   if ('keeper' in role) {

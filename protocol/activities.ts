@@ -33,6 +33,7 @@ export interface OpenInput {
 export interface Opened {
   sandbox: string;
   workdir: string;
+  journal: string;
   sequence: number;
 }
 

@@ -84,7 +84,7 @@ const done = z.object({});
 /** The keeper's JSON routes and what each answers. The sandbox is untrusted, so every reply is checked. */
 export const keeperReplies = {
   hello: z.object({ protocol: z.int(), pid: z.int() }),
-  open: z.object({ sequence, workdir: z.string().max(4096) }),
+  open: z.object({ journal: z.string().max(64), sequence, workdir: z.string().max(4096) }),
   call: z.object({
     sequence,
     /** `unknown`: there is no such call. `needs_attachment`: send it to /inbox, then ask again. */

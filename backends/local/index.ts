@@ -52,16 +52,17 @@ export function createLocalBackend(home: string): Backend<SpecOf<'local'>> {
     });
   }
 
+  async function endProcesses(sandbox: LocalSandbox, signal: AbortSignal): Promise<void> {
+    const keeper = new KeeperClient(await startKeeper(sandbox));
+    await keeper.ask('close', {}, signal).finally(() => keeper.dismiss(signal));
+  }
+
   async function close(sandbox: LocalSandbox, { signal }: { signal: AbortSignal }): Promise<void> {
     if (!existsSync(placesOf(sandbox).root)) return;
     // Only a keeper can find what the commands left running, and it needs a state directory to start in.
     await mkdir(placesOf(sandbox).stateDir, { recursive: true });
-    const keeper = new KeeperClient(await startKeeper(sandbox));
-    try {
-      await keeper.ask('close', {}, signal);
-    } finally {
-      await keeper.dismiss(signal);
-    }
+    // A keeper that was just exiting for idleness drops the link, and the next is a new one.
+    await endProcesses(sandbox, signal).catch(() => endProcesses(sandbox, signal));
     await writeLabel(placesOf(sandbox).root, sandbox, false);
   }
 

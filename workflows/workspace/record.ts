@@ -18,6 +18,7 @@ export interface SandboxRecord {
   generation?: string;
   /** The last journal entry heard of. Zero if there are no files to expect. */
   sequence: number;
+  journal?: string;
   name?: string;
   workdir?: string;
   /** It has been offered the spec's skills. */
@@ -32,8 +33,8 @@ export interface SnapshotEntry {
   snapshot: Snapshot;
   /** What it is kept under in storage. */
   label: string;
-  /** The sandbox that it was taken from, and where that one's journal stood. */
-  slot: number;
+  /** The journal of the sandbox that it was taken from, and where that stood. */
+  journal?: string;
   sequence: number;
 }
 

@@ -22,9 +22,9 @@ export async function rebuild(workspace: Workspace): Promise<string> {
 
   const latest = record.snapshots.at(-1);
   if (latest) {
-    // A journal that begins with this opening says nothing about the age of the files beside it.
-    const { slot, sequence } = sandbox.record;
-    const rolledBack = slot === latest.slot && sequence > 1 && sequence <= latest.sequence;
+    // Another journal says nothing about the age of the files beside it.
+    const { journal, sequence } = sandbox.record;
+    const rolledBack = journal === latest.journal && sequence <= latest.sequence;
     sandbox.record.unpacking = { snapshot: latest.snapshot, replace: rolledBack };
   }
   const restored = (await unpack(workspace, sandbox)) && latest?.snapshot;

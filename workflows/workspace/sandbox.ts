@@ -67,6 +67,7 @@ export class Sandbox {
     const opened = await this.persist(() => this.remote(STEP).dwsOpen(input));
     record.generation = binding.generation;
     record.sequence = Math.max(record.sequence, opened.sequence);
+    record.journal = opened.journal;
     record.name = opened.sandbox;
     record.workdir = opened.workdir;
     record.stopped = undefined;

@@ -52,7 +52,12 @@ export async function takeSnapshot(
     archive: attachment,
     grants: record.grants,
   };
-  record.snapshots.push({ snapshot, label, slot: sandbox.record.slot, sequence: sandbox.record.sequence });
+  record.snapshots.push({
+    snapshot,
+    label,
+    journal: sandbox.record.journal,
+    sequence: sandbox.record.sequence,
+  });
 
   const surplus = record.snapshots
     .filter((entry) => entry.snapshot.automatic)
