@@ -1,4 +1,4 @@
-import { Header } from 'tar';
+import { Header } from 'tar/header';
 import type { ByteReader } from './byte-reader.js';
 import { damaged, refused } from './errors.js';
 import type { Member } from './member.js';

@@ -1,10 +1,8 @@
-import { readFile, stat } from 'node:fs/promises';
+import { readFile, rename, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import * as z from 'zod';
 import { namesIn } from '../../archive/skill-folders.js';
-import type { KeeperOptions } from '../../protocol/keeper-options.js';
-import { writeAtomically } from '../files/atomic-write.js';
-import { resolvePath } from '../files/paths.js';
+import { syncDirectory, writeAtomically } from '../files/atomic-write.js';
 
 /** AgentScope's index of the skills in one folder: 2.0.4 has the first in skills/, and later versions the second. */
 export const INDEX_FILE = '.skills';
@@ -43,10 +41,9 @@ export async function writeIndex(
   folder: string,
   name: string,
   skills: IndexEntry[],
-  options: KeeperOptions,
+  staging: string,
 ): Promise<void> {
-  const { realPath } = await resolvePath(join(folder, name), 'write', options);
-  const { skills: earlier, skills_dir_mtime, ...rest } = await readIndex(realPath);
+  const { skills: earlier, skills_dir_mtime, ...rest } = await readIndex(join(folder, name));
   const present = new Set(await namesIn(folder));
   const entries = new Map(Object.entries(earlier).filter(([dir]) => present.has(dir)));
   for (const { dir, hash, shownName } of skills) {
@@ -55,5 +52,8 @@ export async function writeIndex(
   // Writing the index changes this time again. That only makes AgentScope check the index against the folders.
   const { mtimeMs } = await stat(folder);
   const index = { skills_dir_mtime: mtimeMs / 1000, skills: Object.fromEntries(entries), ...rest };
-  await writeAtomically(realPath, JSON.stringify(index, null, 2), { mode: 0o644 });
+  // It is written in the staging folder, so that a crash leaves no temporary file among the skills.
+  await writeAtomically(join(staging, name), JSON.stringify(index, null, 2));
+  await rename(join(staging, name), join(folder, name));
+  await syncDirectory(folder);
 }

@@ -70,6 +70,6 @@ export async function buildSeed(
     else if (await isFolder(member)) await place(member, source, basename(source)).catch(skip(source));
     else await placeArchive(member, source).catch(skip(source));
   }
-  await writeIndex(folder, INDEX_FILE, [...placed.values()], context);
+  await writeIndex(folder, INDEX_FILE, [...placed.values()], scratch);
   return { folder, warnings };
 }

@@ -70,7 +70,7 @@ export class Skills {
         const earlier = this.earlierVersion(skill, source, skills);
         const { dir, shownName } = earlier ?? (await this.placeFor(skill.name, skills));
         await staging.install(skill.dir, dir);
-        await this.record([...skills, { ...skill, dir, shownName }], [dir], source);
+        await this.record(staging, [...skills, { ...skill, dir, shownName }], [dir], source);
 
         const warnings = [
           ...skill.warnings,
@@ -90,9 +90,9 @@ export class Skills {
         const dirs = [...skill.copies, skill.dir];
         for (const dir of dirs) await staging.discard(dir);
         await this.record(
+          staging,
           skills.filter((other) => other !== skill),
           dirs,
-          undefined,
         );
       }),
     );
@@ -162,7 +162,12 @@ export class Skills {
   }
 
   /** Brings the indexes beside the `changed` folders up to date, which pins the names of the skills that stay. */
-  private async record(skills: IndexEntry[], changed: string[], source: string | undefined): Promise<void> {
+  private async record(
+    staging: Staging,
+    skills: IndexEntry[],
+    changed: string[],
+    source?: string,
+  ): Promise<void> {
     for (const shelf of new Set(changed.map((dir) => dirname(dir)))) {
       const index = shelf === this.root ? INDEX_FILE : PARTITION_INDEX_FILE;
       if (shelf !== this.root && !exists(join(shelf, index))) continue;
@@ -170,7 +175,7 @@ export class Skills {
         shelf,
         index,
         skills.filter(({ dir }) => dirname(dir) === shelf),
-        this.options,
+        staging.path,
       );
     }
     const sources = Object.entries(this.state.current.sources).filter(([dir]) => !changed.includes(dir));
