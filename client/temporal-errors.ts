@@ -17,16 +17,19 @@ function grpcErrorOf(error: unknown): { code: number; details: string } | undefi
   return error instanceof Error && error.cause ? grpcErrorOf(error.cause) : undefined;
 }
 
-/** Whether the same request may well work in a moment. */
+function failureTypeOf(error: unknown): string | null | undefined {
+  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  return cause instanceof ApplicationFailure ? cause.type : undefined;
+}
+
+/** Whether the same request may well work in a moment. An overloaded worker can drop an update unseen. */
 export function isPassing(error: unknown): boolean {
-  return PASSING.has(grpcErrorOf(error)?.code ?? -1);
+  return PASSING.has(grpcErrorOf(error)?.code ?? -1) || failureTypeOf(error) === 'UnprocessedUpdate';
 }
 
 /** Whether the workflow does not exist, or ended before it could answer. */
 export function isWorkflowGone(error: unknown): boolean {
-  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
-  const cutShort = cause instanceof ApplicationFailure && cause.type === 'AcceptedUpdateCompletedWorkflow';
-  return error instanceof WorkflowNotFoundError || cutShort;
+  return error instanceof WorkflowNotFoundError || failureTypeOf(error) === 'AcceptedUpdateCompletedWorkflow';
 }
 
 export function serverUnavailable(address: string, cause?: unknown): WorkspaceError {
