@@ -8,12 +8,13 @@ const layers = {
   protocol: [],
   client: ['protocol', 'storage', 'archive'],
   workflows: ['protocol'],
-  activities: ['protocol', 'backends', 'storage', 'archive'],
+  activities: ['protocol', 'backends', 'storage', 'archive', 'permissions'],
   backends: ['protocol', 'archive'],
   keeper: ['protocol', 'archive'],
+  permissions: ['protocol'],
   storage: ['protocol'],
   archive: ['protocol'],
-  workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage'],
+  workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage', 'permissions'],
   // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
   cli: ['protocol', 'client', 'storage'],
 };

@@ -28,6 +28,8 @@ export const permissionRule = z
       refuse('tool', `unknown tool "${tool}" (${advice})`);
     } else if (pattern !== undefined && !Object.hasOwn(tools, tool)) {
       refuse('pattern', `${tool} takes no pattern. Leave it out to match every call`);
+    } else if (tool !== 'Bash' && /(?<!\\)\{.*,.*\}/.test(pattern ?? '')) {
+      refuse('pattern', 'braces are not expanded. Write one rule for each path');
     }
   });
 export type PermissionRule = z.infer<typeof permissionRule>;

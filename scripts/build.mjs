@@ -1,6 +1,6 @@
 // Builds dist/: the package, the keeper as one file, and the workflows bundled so that a worker starts fast.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
@@ -26,6 +26,16 @@ await build({
   platform: 'node',
   target: 'node18',
   plugins: [withoutAjv],
+});
+
+// The bash parser is published as ES modules only, which jest cannot require, in our tests or in a user's.
+await build({
+  entryPoints: ['unbash'],
+  outfile: 'dist/unbash.cjs',
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  banner: { js: `/*! unbash\n${readFileSync('node_modules/unbash/LICENSE', 'utf8')}*/` },
 });
 
 const { BUNDLE_STAMP } = require('../dist/workers/workflow-code.js');
