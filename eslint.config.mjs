@@ -9,6 +9,7 @@ const layers = {
   client: ['protocol', 'storage', 'archive'],
   workflows: ['protocol'],
   activities: ['protocol', 'backends', 'storage', 'archive', 'permissions'],
+  'activities/tasks': ['protocol', 'client', 'storage'],
   backends: ['protocol', 'archive'],
   keeper: ['protocol', 'archive'],
   permissions: ['protocol'],

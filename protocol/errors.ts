@@ -9,6 +9,7 @@ export const errorCodes = [
   'spec_conflict',
   'not_found',
   'already_exists',
+  'budget_exceeded',
   // The workspace is in no state to serve it.
   'not_initialized',
   'closed',
@@ -17,6 +18,7 @@ export const errorCodes = [
   'sandbox_lost',
   // Something is set up wrongly.
   'backend_failed',
+  'model_failed',
   'storage_failed',
   'storage_not_shared',
   // Something is away. The same request may work later.
@@ -24,6 +26,7 @@ export const errorCodes = [
   'no_worker',
   'host_unavailable',
   'backend_unavailable',
+  'model_unavailable',
   'storage_unavailable',
   'internal',
   // Passed between layers and handled there; callers never see these two.

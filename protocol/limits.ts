@@ -9,6 +9,8 @@ export const limits = {
   inlineBytes: 128 * KiB,
   /** The same for an attachment. Base64 is a third longer than its bytes, and the rest of the call needs room too. */
   inlineAttachmentBytes: 64 * KiB,
+  /** A task's prompts, or a result that is given to a workflow. */
+  recordedBytes: 1 * MiB,
   /** One call's input or result, as JSON. */
   valueBytes: 64 * MiB,
   /** One upload, download or snapshot. */

@@ -13,6 +13,9 @@ export const workflowIdOf = (workspaceId: string) => WORKFLOW_ID_PREFIX + worksp
 /** Polled by every worker on one host, for the sandboxes that only that host can reach. */
 export const hostQueueOf = (taskQueue: string, hostId: string) => `dws-host-${hostId}-${taskQueue}`;
 
+/** For the activities through which workflows use workspaces. */
+export const clientQueueOf = (taskQueue: string) => `dws-client-${taskQueue}`;
+
 /** What Temporal knows a worker by. The hosts that have a worker can be read off a task queue's pollers. */
 export const workerIdentityOf = (pid: number, hostId: string) => `dws-${pid}@${hostId}`;
 export const hostOfIdentity = (identity: string) => /^dws-\d+@(.+)$/.exec(identity)?.[1];

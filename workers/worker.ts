@@ -1,8 +1,9 @@
 import { Runtime, Worker, type NativeConnection } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
+import { createClientActivities } from '../activities/tasks/index.js';
 import { CALL_BLOBS } from '../protocol/blobs.js';
 import { messageOf } from '../protocol/errors.js';
-import { hostQueueOf, workerIdentityOf } from '../protocol/names.js';
+import { clientQueueOf, hostQueueOf, workerIdentityOf } from '../protocol/names.js';
 import { openStorage, type Storage } from '../storage/index.js';
 import { createBackends } from './backends.js';
 import { connect, deploymentId } from './connection.js';
@@ -91,6 +92,11 @@ async function assemble(
       stickyQueueScheduleToStartTimeout: '1s',
     }),
     await Worker.create({ ...common, taskQueue: hostQueueOf(taskQueue, hostId) }),
+    await Worker.create({
+      ...common,
+      taskQueue: clientQueueOf(taskQueue),
+      activities: createClientActivities({ taskQueue, storage }),
+    }),
   ];
   return { hostId, workers, close };
 }

@@ -1,0 +1,63 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { Channel } from '../../client/channel.js';
+import type { Session } from '../../client/session.js';
+import { workspaceId } from '../../protocol/fields.js';
+import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
+import { parse } from '../../protocol/parse.js';
+
+/** What the client activities of one worker share. */
+export type Surroundings = Pick<Session, 'taskQueue' | 'storage'>;
+
+/** An outage whose end is known. */
+export class RetryLater extends WorkspaceError {
+  constructor(
+    message: string,
+    readonly delayMs: number,
+  ) {
+    super('model_unavailable', message);
+  }
+}
+
+const HEARTBEAT_MS = 1000;
+
+/**
+ * Makes an activity of `work`, which uses the client library. Temporal retries it after an outage, and after no other
+ * error. Cancelling it only detaches, since a stopping worker and a missed heartbeat cancel it too.
+ */
+export function clientActivity<Input, Output>(
+  around: Surroundings,
+  work: (input: Input, session: Session) => Promise<Output>,
+): (input: Input) => Promise<Output> {
+  return async (input) => {
+    const context = Context.current();
+    const signal = context.cancellationSignal;
+    const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    try {
+      return await work(input, {
+        taskQueue: around.taskQueue,
+        storage: around.storage,
+        client: context.client,
+        address: "the worker's address",
+        outageTimeoutMs: 60_000,
+        warn: (message) => context.log.warn(message),
+        signal,
+      });
+    } catch (error) {
+      if (signal.aborted) throw signal.reason;
+      const { code, message } = toErrorData(error);
+      throw ApplicationFailure.create({
+        message,
+        type: code,
+        nonRetryable: code !== 'no_worker' && !code.endsWith('_unavailable'),
+        nextRetryDelay: error instanceof RetryLater ? error.delayMs : undefined,
+      });
+    } finally {
+      clearInterval(timer);
+    }
+  };
+}
+
+export function channelTo(session: Session, id: string): Channel {
+  return new Channel(session, parse(workspaceId, id, 'workspace id'));
+}

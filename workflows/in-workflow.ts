@@ -1,0 +1,2 @@
+// The `durable-workspace/in-workflow` entry, for users' own workflows.
+export { workspace, type WorkflowWorkspace } from './handle.js';
