@@ -2,6 +2,7 @@ import type { KeeperClient } from '../backends/keeper-client.js';
 import type { Activities, CallInput, CallProgress } from '../protocol/activities.js';
 import type { KeeperCall, KeeperReply } from '../protocol/keeper.js';
 import { activity, type Attempt } from './edge.js';
+import { askThroughGate } from './gate.js';
 import type { Host } from './host.js';
 import type { Links } from './links.js';
 import { checkOutcome, fitsInline, travelsInline, type Payloads } from './payloads.js';
@@ -19,39 +20,17 @@ export function callActivities(
   payloads: Payloads,
 ): Pick<Activities, 'dwsCall' | 'dwsTryCall'> {
   async function toKeeperCall(input: CallInput, waitMs: number): Promise<KeeperCall> {
-    const {
-      target,
-      binding,
-      maxCommandTimeoutMs,
-      grants,
-      inventory,
-      callId,
-      request,
-      stale,
-      cancel,
-      cursor,
-    } = input;
-    const settings = {
-      env: host.environment(target.backend),
-      secrets: host.granted(grants),
-      maxCommandTimeoutMs,
-    };
-    return {
-      ...binding,
-      callId,
-      settings,
-      inventory,
-      request: request && (await payloads.unpack(request)),
-      stale,
-      cancel,
-      cursor,
-      waitMs,
-    };
+    const { target, binding, callId, request, maxCommandTimeoutMs } = input;
+    const { inventory, stale, cancel, cursor } = input;
+    const env = host.environment(target.backend);
+    const settings = { env, secrets: host.granted(input.grants), maxCommandTimeoutMs };
+    const unpacked = request && (await payloads.unpack(request));
+    return { ...binding, callId, settings, inventory, request: unpacked, stale, cancel, cursor, waitMs };
   }
 
   async function exchange(keeper: KeeperClient, call: KeeperCall, input: CallInput, attempt: Attempt) {
     for (;;) {
-      const reply = await keeper.ask('call', call, attempt.signal);
+      const reply = await askThroughGate(keeper, call, input, attempt.signal);
       if (reply.state === 'needs_attachment') await payloads.sendAttachment(keeper, input, attempt);
       else if (reply.state !== 'pending' || reply.output || !input.follow) return reply;
     }
@@ -67,6 +46,7 @@ export function callActivities(
         return {
           ...progressOf(reply),
           outcome: outcome && (await payloads.pack(keeper, outcome, input, attempt)),
+          inputRef: reply.question && (await payloads.keepInput(input, attempt.signal)),
         };
       });
     }),
@@ -77,7 +57,7 @@ export function callActivities(
       try {
         const call = await toKeeperCall(input, LOCAL_WAIT_MS);
         const reply = await links.use(input.target, call.generation, signal, (keeper) =>
-          keeper.ask('call', call, signal),
+          askThroughGate(keeper, call, input, signal),
         );
         const outcome = wantedOutcome(reply, input);
         if (reply.state === 'needs_attachment' || (outcome && !fitsInline(outcome))) return null;
@@ -97,6 +77,7 @@ function wantedOutcome(reply: KeeperReply<'call'>, input: CallInput) {
     : undefined;
 }
 
-function progressOf({ sequence, state, output, inventory }: KeeperReply<'call'>): CallProgress {
-  return { sequence, state: state === 'needs_attachment' ? 'pending' : state, output, inventory };
+function progressOf(reply: Awaited<ReturnType<typeof askThroughGate>>): CallProgress {
+  const { sequence, state, output, inventory, question } = reply;
+  return { sequence, state: state === 'needs_attachment' ? 'pending' : state, output, inventory, question };
 }

@@ -81,6 +81,13 @@ export class Payloads {
     };
   }
 
+  /** Copies a large input out of reach of the sweep, for a call that is to wait for approval. */
+  async keepInput({ target, request }: CallInput, signal: AbortSignal): Promise<BlobRef | undefined> {
+    if (!request?.inputRef) return undefined;
+    const source = await this.storage.get(request.inputRef, { signal });
+    return this.storage.put(this.host.folderOf(target.workspaceId, 'asked'), source, { signal });
+  }
+
   async sendAttachment(
     keeper: KeeperClient,
     { callId, request }: CallInput,

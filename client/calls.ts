@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Approval } from '../protocol/approvals.js';
 import { CALL_BLOBS, type Attachment } from '../protocol/blobs.js';
 import type { CallOptions as UpdateOptions, CallReply, Outcome } from '../protocol/calls.js';
 import { hasCode, messageOf, WorkspaceError } from '../protocol/errors.js';
 import type { OperationName } from '../protocol/operations.js';
 import type { Progress } from '../protocol/status.js';
+import { sendAnswer } from './approvals.js';
 import type { Channel } from './channel.js';
 import type { Watch } from './watchdog.js';
 
@@ -14,6 +16,7 @@ export interface Following {
   signal?: AbortSignal;
   onOutput?: (text: string) => void;
   onProgress?: (progress: Progress) => void;
+  onApproval?: (approval: Approval) => unknown;
 }
 
 export interface FirstUpdate extends Pick<UpdateOptions, 'inputRef'> {
@@ -75,16 +78,18 @@ export async function followCall(
 async function poll(
   channel: Channel,
   first: FirstUpdate,
-  { callId, onOutput }: Following,
+  { callId, onOutput, onApproval }: Following,
   watch: Watch,
 ): Promise<Ending> {
   const { name, input, ...payloads } = first;
   const started = Date.now();
   let cursor = onOutput && 0;
+  let approvalSeen = false;
   let reply = await channel.update<CallReply>(
     name,
     [input, { ...payloads, callId, cursor, waitMs: FIRST_WAIT_MS }],
     watch,
+    { insist: name === 'cancelCall' },
   );
 
   for (;;) {
@@ -94,6 +99,10 @@ async function poll(
       onOutput?.(reply.output.text);
     }
     if (reply.state === 'done') return reply.outcome as Ending;
+    if (reply.approval && !approvalSeen) {
+      approvalSeen = true;
+      if (onApproval) void consult(channel, reply.approval, onApproval);
+    }
 
     // Every update adds to history, so the longer a call has run, the less often it is asked after.
     const ageMs = Date.now() - started;
@@ -102,7 +111,11 @@ async function poll(
     }
     const waitMs = Math.min(Math.max(ageMs, FIRST_WAIT_MS), LONGEST_WAIT_MS);
     try {
-      reply = await channel.update<CallReply>('attachCall', [callId, { cursor, waitMs }], watch);
+      reply = await channel.update<CallReply>(
+        'attachCall',
+        [callId, { cursor, waitMs, approvalSeen }],
+        watch,
+      );
     } catch (error) {
       if (!hasCode(error, 'closed', 'not_initialized')) throw error;
       return {
@@ -111,6 +124,21 @@ async function poll(
         message: 'The workspace closed before the result was read.',
       };
     }
+  }
+}
+
+/** The call is followed meanwhile, since the answer may well come from someone else. */
+async function consult(
+  channel: Channel,
+  approval: Approval,
+  onApproval: (approval: Approval) => unknown,
+): Promise<void> {
+  try {
+    const approved = await onApproval(approval);
+    if (typeof approved === 'boolean')
+      await sendAnswer(channel, approved ? 'approve' : 'deny', approval.callId, {});
+  } catch (error) {
+    channel.session.warn(`onApproval did not answer call "${approval.callId}": ${messageOf(error)}`);
   }
 }
 

@@ -13,6 +13,7 @@ import { abortable, watched, type Watch } from './watchdog.js';
 /** A worker killed in the middle of a workflow task costs this much. Histories are kept short enough to replay in it. */
 const WORKFLOW_TASK_TIMEOUT = '5s';
 const PROGRESS_MS = 500;
+const INSIST_MS = 500;
 
 /** The messages to one workspace's workflow, each sent again until it gets through. */
 export class Channel {
@@ -29,8 +30,16 @@ export class Channel {
     return watched(this.session, this.handle.workflowId, request, signal);
   }
 
-  /** With `start`, it starts the workflow if none is running. */
-  update<Reply>(name: string, args: [unknown, unknown], watch: Watch, start = false): Promise<Reply> {
+  /**
+   * With `start`, it starts the workflow if none is running. With `insist`, an update that is slow to be accepted is
+   * sent as a signal too, which needs no free slot. That is only for messages that may arrive twice.
+   */
+  async update<Reply>(
+    name: string,
+    args: [unknown, unknown],
+    watch: Watch,
+    { start = false, insist = false } = {},
+  ): Promise<Reply> {
     const { client, taskQueue } = this.session;
     // Temporal answers a repeated update id from memory, whatever the input. So it is not the call id.
     const options = { args, updateId: randomUUID(), waitForStage: 'ACCEPTED' } as const;
@@ -42,6 +51,13 @@ export class Channel {
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
       });
 
+    const signal = () => void this.signal(name, args, watch.signal).catch(() => undefined);
+    const insistence = insist ? setTimeout(signal, INSIST_MS) : undefined;
+    const accepted = () => {
+      clearTimeout(insistence);
+      watch.accepted();
+    };
+
     return this.persist(watch.signal, async () => {
       const update = await (start
         ? client.workflow.startUpdateWithStart(name, {
@@ -50,14 +66,11 @@ export class Channel {
           })
         : this.handle.startUpdate(name, options));
       // A refusal comes back at once, and is no acceptance.
-      const timer = setImmediate(watch.accepted);
-      try {
-        return (await update.result()) as Reply;
-      } catch (error) {
-        clearImmediate(timer);
-        throw error;
-      }
-    });
+      const acceptance = setImmediate(accepted);
+      return (await update.result().finally(() => clearImmediate(acceptance))) as Reply;
+    })
+      .then((reply) => (accepted(), reply))
+      .finally(() => clearTimeout(insistence));
   }
 
   /** Unlike an update, a signal is kept for a worker that comes later, and needs no free slot. */
@@ -126,7 +139,7 @@ export class Channel {
 
   private async persist<T>(signal: AbortSignal, attempt: () => Promise<T>): Promise<T> {
     const { client, address } = this.session;
-    for (let delayMs = 20; ; delayMs = Math.min(delayMs * 2, 500)) {
+    for (let delayMs = 20; ; delayMs = delayMs < 300 ? delayMs * 2 : Math.min(delayMs + 20, 2000)) {
       try {
         return await abortable(client, signal, attempt);
       } catch (thrown) {

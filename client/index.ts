@@ -1,9 +1,11 @@
 // The `durable-workspace` entry. All that it exports is promised for good, and it loads no worker or native code.
+export type { AnswerOptions, Approval } from '../protocol/approvals.js';
 export { WorkspaceError, type ErrorCode } from '../protocol/errors.js';
 export type { Transfer } from '../protocol/files.js';
 export type { McpServer, McpStatus } from '../protocol/mcp.js';
 export type { Message, MessageBlock, ToolResultBlock } from '../protocol/offload.js';
 export type { CallRecord } from '../protocol/operations.js';
+export type { PermissionRule } from '../protocol/permissions.js';
 export type { AddedSkill, Skill } from '../protocol/skills.js';
 export type { GcOptions, GcReport } from '../protocol/gc.js';
 export type { Snapshot } from '../protocol/snapshots.js';

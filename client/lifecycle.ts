@@ -14,9 +14,6 @@ export interface LifecycleOptions {
   onProgress?: (progress: Progress) => void;
 }
 
-/** A workspace busy enough to keep an update waiting this long is told to close by a signal as well. */
-const INSIST_MS = 500;
-
 /** Asks for a lifecycle operation, waits for it, and returns the snapshot that it took, if any. */
 export function changeState(
   channel: Channel,
@@ -31,20 +28,10 @@ export function changeState(
 
   return channel.watched(async (watch) => {
     if (onProgress) channel.followProgress(undefined, onProgress, watch.signal);
-    const insist = () => void channel.signal(name, [input, { callId }], watch.signal).catch(() => undefined);
-    const timer = ends ? setTimeout(insist, INSIST_MS) : undefined;
-    const accepted = () => {
-      clearTimeout(timer);
-      watch.accepted();
-    };
     try {
-      for (let start = name === 'initialize' && input !== undefined; ; start = false) {
-        const reply = await channel.update<LifecycleReply>(
-          name,
-          [input, { callId, attachment }],
-          { ...watch, accepted },
-          start,
-        );
+      for (let first = true; ; first = false) {
+        const how = { start: first && name === 'initialize' && input !== undefined, insist: first && ends };
+        const reply = await channel.update<LifecycleReply>(name, [input, { callId, attachment }], watch, how);
         if (reply.state === 'done') return reply.snapshot;
       }
     } catch (error) {
@@ -53,8 +40,6 @@ export function changeState(
         ends && hasCode(error, 'closed', 'not_initialized') && (await channel.lastStatus(watch.signal));
       if (last && last.state !== 'new') return undefined;
       throw error;
-    } finally {
-      clearTimeout(timer);
     }
   });
 }

@@ -11,6 +11,7 @@ const known = {
   signal: object,
   onOutput: callback,
   onProgress: callback,
+  onApproval: callback,
   onWarning: callback,
   client: object,
   backend: object,

@@ -1,3 +1,4 @@
+import type { AnswerOptions, Approval } from '../protocol/approvals.js';
 import { callId as callIdSchema, workspaceId } from '../protocol/fields.js';
 import type { Transfer } from '../protocol/files.js';
 import type { McpServer, McpStatus } from '../protocol/mcp.js';
@@ -9,6 +10,7 @@ import type { Snapshot } from '../protocol/snapshots.js';
 import type { WorkspaceSpec } from '../protocol/spec.js';
 import type { WorkspaceStatus } from '../protocol/status.js';
 import type { ToolDefinition, ToolResult } from '../protocol/tool-results.js';
+import { sendAnswer } from './approvals.js';
 import { Channel } from './channel.js';
 import { download, readFile, upload, writeFile, type DownloadOptions, type UploadOptions } from './files.js';
 import { fork, type ForkOptions } from './fork.js';
@@ -24,6 +26,8 @@ export interface AttachOptions {
   signal?: AbortSignal;
   /** Gets a command's output as it comes, from its start. */
   onOutput?: (text: string) => void;
+  /** Hears that the call waits for approval. Returning true approves it, false denies it, and anything else leaves it. */
+  onApproval?: (approval: Approval) => unknown;
 }
 
 export interface CallOptions extends AttachOptions {
@@ -45,7 +49,7 @@ export class Workspace implements Offloader {
 
   /** Runs a tool, at most once for its `callId`. A tool that fails gives a result, and does not throw. */
   async callTool(name: string, input: unknown = {}, options: CallOptions = {}): Promise<ToolResult> {
-    checkOptions(options, 'callId', 'signal', 'onOutput');
+    checkOptions(options, 'callId', 'signal', 'onOutput', 'onApproval');
     const ending = await runOperation(this.channel, 'callTool', { name, input }, options);
     return toToolResult(ending, ending.callId);
   }
@@ -64,13 +68,31 @@ export class Workspace implements Offloader {
    * @throws `not_found` if there is no such call.
    */
   async attachCall(callId: string, options: AttachOptions = {}): Promise<ToolResult> {
-    checkOptions(options, 'signal', 'onOutput');
+    checkOptions(options, 'signal', 'onOutput', 'onApproval');
     return this.join('attachCall', callId, options);
   }
 
   /** Cancels a call and kills all that it started. A call that has ended already keeps its result. */
   async cancelCall(callId: string): Promise<ToolResult> {
     return this.join('cancelCall', callId, {});
+  }
+
+  /** The calls that wait for approval, oldest first. Does not wake a paused workspace. */
+  async listApprovals(): Promise<Approval[]> {
+    return (await this.status()).approvals;
+  }
+
+  /**
+   * Lets a waiting call run. Giving the same answer again does nothing.
+   * @throws `not_found` if no such call waits, and `call_conflict` if it was denied.
+   */
+  approve(callId: string, options: AnswerOptions = {}): Promise<void> {
+    return sendAnswer(this.channel, 'approve', callId, options);
+  }
+
+  /** Refuses a waiting call. Its result is `denied`, with the reason for the model to read. */
+  deny(callId: string, options: AnswerOptions = {}): Promise<void> {
+    return sendAnswer(this.channel, 'deny', callId, options);
   }
 
   /** Text for a system prompt: the workdir, its layout and the skills. */

@@ -10,6 +10,7 @@ import { hash, Inbox } from './attachments.js';
 import { Command } from './commands/command.js';
 import { killAllCalls } from './commands/processes.js';
 import { CALLS_FOLDER } from './context.js';
+import { establish } from './facts.js';
 import { createHandlers } from './handlers.js';
 import { takeInventory } from './inventory.js';
 import { Journal, type Entry } from './journal.js';
@@ -64,7 +65,7 @@ export class Keeper {
   }
 
   async call(call: KeeperCall): Promise<KeeperReply<'call'>> {
-    const progress = await this.advance(call);
+    const progress = (await this.misjudged(call)) ?? (await this.advance(call));
     // A new keeper has a look first, so that it does not report an empty sandbox.
     if (progress.state === 'done') await (this.survey ??= Promise.all([this.skills.scan(), this.mcp.load()]));
     const inventory = progress.state === 'done' ? takeInventory(this.skills, this.mcp) : undefined;
@@ -81,6 +82,14 @@ export class Keeper {
 
   markStored(callId: string): void {
     this.runner.markStored(this.entryOf(callId));
+  }
+
+  /** The facts, if the decision on a new call assumed others. */
+  private async misjudged(call: KeeperCall): Promise<Progress | undefined> {
+    const assumed = call.gate?.assumed;
+    if (!assumed || this.journal.get(call.callId)) return undefined;
+    const facts = await establish(assumed, call, this.mcp);
+    return canonicalJson(facts) === canonicalJson(assumed) ? undefined : { state: 'pending', facts };
   }
 
   /** Nothing is awaited between the look-up and the start, so of two requests for one call only one can start it. */
@@ -101,6 +110,7 @@ export class Keeper {
       if (this.journal.generation !== call.generation)
         throw lost('It is not the one that this workspace opened.');
       if (!request || !digest || call.stale) return { state: 'unknown' };
+      if (call.gate?.behavior === 'ask') return { state: 'asking' };
 
       const { operation, input, attachment } = request;
       const staged = attachment && this.inbox.fileOf(callId, attachment.sha256);
@@ -111,7 +121,8 @@ export class Keeper {
       const inbox = this.runner.fileOf(entry, 'inbox');
       if (awaited) fs.renameSync(staged, inbox);
       else if (attachment?.base64 !== undefined) fs.writeFileSync(inbox, attachment.base64, 'base64');
-      this.runner.begin(entry, input, call.settings);
+      if (call.gate?.behavior === 'deny') this.runner.deny(entry, call.gate.reason);
+      else this.runner.begin(entry, input, call.settings);
     }
     if (call.cancel) this.runner.running.get(callId)?.cancel();
     return this.wait(entry, call);

@@ -6,7 +6,7 @@ import type { KeeperOutcome, Settings } from '../protocol/keeper.js';
 import { formatBytes, limits } from '../protocol/limits.js';
 import { operations, type OperationInput, type OperationName } from '../protocol/operations.js';
 import { parse } from '../protocol/parse.js';
-import type { ToolOutput } from '../protocol/tool-results.js';
+import { textOutput, type ToolOutput } from '../protocol/tool-results.js';
 import { describeOutbox } from './attachments.js';
 import { Command } from './commands/command.js';
 import { stopReason, type CallContext } from './context.js';
@@ -78,6 +78,10 @@ export class Runner {
         attachment: await describeOutbox(outbox),
       };
     });
+  }
+
+  deny(entry: Entry, reason: string): void {
+    this.finish(entry, { kind: 'returned', operation: 'callTool', value: textOutput('denied', reason) });
   }
 
   outcomeOf(entry: Entry): KeeperOutcome {

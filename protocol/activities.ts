@@ -1,8 +1,10 @@
+import type { Approval } from './approvals.js';
 import type { BackendSpec } from './backend-specs.js';
 import type { BlobRef } from './blobs.js';
 import type { CallRequest, Outcome, OutputSlice } from './calls.js';
 import type { GcOptions, GcReport } from './gc.js';
 import type { Binding, Inventory } from './keeper.js';
+import type { PermissionPolicy } from './permissions.js';
 import type { Progress } from './status.js';
 
 /** Where a workspace's sandbox is to live, and what its backend promises. */
@@ -49,6 +51,10 @@ export interface CallInput {
   /** Absent when attaching to a call. */
   request?: CallRequest;
   stale?: boolean;
+  /** The policy to judge the call by. */
+  permissions?: { policy: PermissionPolicy; workdir: string };
+  /** Journals the call as denied, with this text. */
+  denial?: string;
   cancel?: boolean;
   /** Asks for output, instead of the outcome. */
   cursor?: number;
@@ -60,7 +66,10 @@ export interface CallInput {
 
 export interface CallProgress {
   sequence: number;
-  state: 'pending' | 'done' | 'unknown';
+  state: 'pending' | 'done' | 'unknown' | 'asking';
+  question?: Pick<Approval, 'tool' | 'input' | 'reason' | 'suggestedRules'>;
+  /** With a question: a copy of the call's large input, which lasts for as long as the answer may take. */
+  inputRef?: BlobRef;
   outcome?: Outcome;
   output?: OutputSlice;
   inventory?: Inventory;

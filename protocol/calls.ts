@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Approval } from './approvals.js';
 import { attachment, blobRef, type Attachment, type BlobRef } from './blobs.js';
 import type { ErrorData } from './errors.js';
 import { callId } from './fields.js';
@@ -17,6 +18,8 @@ export const waitOptions = z.strictObject({
 export const callOptions = waitOptions.extend({
   /** Asks for a command's output from this byte on. */
   cursor: z.int().min(0).optional(),
+  /** The caller knows that the call waits for approval, so the update need not answer at once to say so. */
+  approvalSeen: z.boolean().optional(),
   /** Stands in for an input too large for history. */
   inputRef: blobRef.optional(),
 });
@@ -53,5 +56,5 @@ export type OutputSlice = z.infer<typeof outputSlice>;
 
 /** What an update answers. With a cursor, a call is `done` only once all its output was handed over. */
 export type CallReply = { callId: string; output?: OutputSlice } & (
-  { state: 'pending' } | { state: 'done'; outcome: Outcome }
+  { state: 'pending'; approval?: Approval } | { state: 'done'; outcome: Outcome }
 );

@@ -40,6 +40,15 @@ const inventory = z.object({
 });
 export type Inventory = z.infer<typeof inventory>;
 
+/** What a permission decision takes for granted about the sandbox. */
+const facts = z.object({
+  /** Where each path really is. */
+  realPaths: z.record(z.string(), z.string().max(8192)),
+  /** Whether the tool's MCP server says that it only reads. */
+  readOnly: z.boolean(),
+});
+export type Facts = z.infer<typeof facts>;
+
 export interface KeeperCall extends Binding {
   callId: string;
   /** The digest of the inventory that the workflow has. */
@@ -54,6 +63,8 @@ export interface KeeperCall extends Binding {
   };
   /** The call was first sent to an earlier generation, so it must not start here. */
   stale?: boolean;
+  /** The worker's decision on a call that has not started. It holds only if what it `assumed` is so. */
+  gate?: { behavior: 'allow' | 'deny' | 'ask'; reason: string; assumed?: Facts };
   cancel?: boolean;
   cursor?: number;
   waitMs: number;
@@ -87,8 +98,13 @@ export const keeperReplies = {
   open: z.object({ journal: z.string().max(64), sequence, workdir: z.string().max(4096) }),
   call: z.object({
     sequence,
-    /** `unknown`: there is no such call. `needs_attachment`: send it to /inbox, then ask again. */
-    state: z.enum(['pending', 'done', 'unknown', 'needs_attachment']),
+    /**
+     * `unknown`: there is no such call. `needs_attachment`: send it to /inbox, then ask again. `asking`: the gate's
+     * assumptions hold, and it said to ask.
+     */
+    state: z.enum(['pending', 'done', 'unknown', 'needs_attachment', 'asking']),
+    /** Given if the gate assumed something else. Nothing was started. */
+    facts: facts.optional(),
     outcome: keeperOutcome.optional(),
     output: outputSlice.optional(),
     inventory: inventory.optional(),

@@ -5,6 +5,7 @@ import { durationMs, hostPath } from './fields.js';
 import { formatBytes, limits } from './limits.js';
 import { mcpServer } from './mcp.js';
 import { parse } from './parse.js';
+import { permissionPolicy } from './permissions.js';
 import { snapshot } from './snapshots.js';
 
 const workspaceLimits = z.strictObject({
@@ -47,6 +48,8 @@ const workspaceSpec = z.strictObject({
     .default([]),
   /** A new workspace starts with this snapshot's files. */
   fromSnapshot: snapshot.optional(),
+  /** Without a policy, every tool call is allowed. */
+  permissions: permissionPolicy.optional(),
   lifecycle: lifecyclePolicy.prefault({}),
   limits: workspaceLimits.prefault({}),
 });

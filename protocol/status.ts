@@ -1,6 +1,8 @@
+import type { Approval, ApprovalDecision } from './approvals.js';
 import type { BackendType } from './backend-specs.js';
 import type { ErrorData } from './errors.js';
 import type { McpHealth } from './mcp.js';
+import type { PermissionRule } from './permissions.js';
 import type { Snapshot } from './snapshots.js';
 import type { Spec } from './spec.js';
 
@@ -33,6 +35,10 @@ export interface WorkspaceStatus extends WorkspaceSummary {
   workdir?: string;
   /** The calls that are running, or waiting to. */
   calls: { callId: string; name: string; summary: string; startedAt: string }[];
+  approvals: Approval[];
+  /** The latest answers, oldest first, and the rules that answers have added to the spec's. */
+  decisions: ApprovalDecision[];
+  addedRules: PermissionRule[];
   /** The lifecycle operations that are running, or waiting to. */
   pending: string[];
   /** What is away, while the workspace keeps trying to reach it. */

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { approvals } from './approvals.js';
 import { call } from './call.js';
 import { calls } from './calls.js';
 import { cp } from './cp.js';
@@ -25,6 +26,7 @@ export const commands: ((program: Command) => void)[] = [
   init,
   ls,
   status,
+  approvals,
   lifecycle,
   snapshots,
   gc,

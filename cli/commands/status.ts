@@ -30,6 +30,7 @@ function rowsOf(status: WorkspaceStatus) {
     ['Workdir', status.workdir],
     ['Pending', status.pending.join(', ')],
     ...status.calls.map(({ callId, name, summary }) => ['Running', `${callId} ${name} ${summary}`]),
+    ...status.approvals.map(({ callId, reason }) => ['Waiting', `${callId} ${reason}`]),
     ['Outage', outage && `${outage.message} (since ${outage.since})`],
     ['Last error', lastError && `${lastError.operation}: ${lastError.message} (at ${lastError.at})`],
     ...status.warnings.map((warning) => ['Warning', warning]),

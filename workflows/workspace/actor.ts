@@ -52,16 +52,17 @@ export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<St
 async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'rollover'> {
   const { workspace, lifecycle, calls, holds } = actor;
   const { record } = workspace;
-  const over = () => !lifecycle.due && calls.idle && (cancelled() || !hasAnythingToKeep(record));
+  const over = () => !lifecycle.due && calls.none && (cancelled() || !hasAnythingToKeep(record));
   const rollover = () => !cancelled() && isHistoryLong(record);
 
   if (record.state === 'new')
     await condition(() => lifecycle.due || record.lastError !== undefined, FIRST_REQUEST_MS);
   for (;;) {
     // The timer is not set anew at each call, which would fill the history. When it fires early, it is set again.
-    const { idle } = calls;
-    const timer = nextTimer(record, idle);
-    const stirred = () => lifecycle.due || over() || rollover() || (!idle && calls.idle);
+    const { idle, none } = calls;
+    const timer = nextTimer(record, calls);
+    const stirred = () =>
+      lifecycle.due || over() || rollover() || (!idle && calls.idle) || (!none && calls.none);
     if (!timer) await condition(stirred);
     else if (timer.at > Date.now()) await condition(stirred, timer.at - Date.now());
     else if (!lifecycle.due) await fire(actor, timer);

@@ -3,6 +3,7 @@ import type { CallProgress } from '../../protocol/activities.js';
 import type { Outcome } from '../../protocol/calls.js';
 import { hasCode, toErrorData, WorkspaceError } from '../../protocol/errors.js';
 import { fromFailure } from '../failures.js';
+import { ask, awaitAnswer, gateFor } from './approvals.js';
 import type { Lifecycle } from './lifecycle.js';
 import { decide } from './machine.js';
 import type { CallEntry } from './record.js';
@@ -68,12 +69,22 @@ export class Call {
   }
 
   private async drive(): Promise<Outcome> {
+    const { entry } = this;
+    const { record } = this.around.workspace;
     while (!this.outcome) {
+      if (entry.approval) {
+        await awaitAnswer(record, entry, () => entry.cancel === true || this.outcome !== undefined);
+        continue;
+      }
       let progress = await this.withSandbox((sandbox) => {
         this.sent = true;
         return sandbox.send(this.message(sandbox));
       });
-      if (progress.state === 'pending') {
+      if (progress.question && entry.request) {
+        entry.request.inputRef = progress.inputRef;
+        record.stored ||= progress.inputRef !== undefined;
+        ask(record, entry, progress.question);
+      } else if (progress.state === 'pending') {
         this.entry.confirmed = true;
         this.entry.request = undefined;
         progress = (await this.follow()) ?? progress;
@@ -103,7 +114,7 @@ export class Call {
   private message(sandbox: Sandbox): CallMessage {
     const { callId, request, cancel } = this.entry;
     const stale = request && this.around.sent.generationOf(callId) !== sandbox.record.generation;
-    return { callId, request, cancel, stale };
+    return { callId, request, cancel, stale, ...gateFor(this.around.workspace.record, this.entry) };
   }
 
   /** Runs `use` between lifecycle steps, on a sandbox that is awake. */

@@ -15,8 +15,7 @@ const UNSENT_BYTES = 6 * limits.inlineBytes;
 const DRAIN_MS = 2000;
 const READ_MS = 5000;
 
-const sizeOf = (request?: CallRequest) =>
-  request ? new TextEncoder().encode(JSON.stringify(request)).length : 0;
+const sizeOf = (request?: object) => (request ? new TextEncoder().encode(JSON.stringify(request)).length : 0);
 
 /** The calls that are running, and the updates that wait for them. */
 export class Calls {
@@ -31,8 +30,13 @@ export class Calls {
     for (const entry of around.workspace.record.calls) this.launch(entry);
   }
 
-  get idle(): boolean {
+  get none(): boolean {
     return this.running.size === 0;
+  }
+
+  /** A call that waits for approval needs no sandbox. */
+  get idle(): boolean {
+    return this.around.workspace.record.calls.every(({ approval }) => approval);
   }
 
   get allClaimed(): boolean {
@@ -63,15 +67,17 @@ export class Calls {
       const message = `Input over ${formatBytes(UNSENT_BYTES)} must go through storage, as the client library sends it.`;
       throw new WorkspaceError('too_large', message);
     }
-    const unsent = calls.reduce((sum, entry) => sum + sizeOf(entry.request), size);
+    const unsent = calls.reduce((sum, entry) => sum + sizeOf(entry.request) + sizeOf(entry.approval), size);
     if (this.running.size >= limits.runningCalls || unsent > UNSENT_BYTES) {
       throw new WorkspaceError('busy', 'The workspace has all the calls that it can take. Try again.');
     }
   }
 
   /** Whether an update for this call would only have to answer `pending` at once. */
-  isFutile(callId: string, { cursor }: CallOptions): boolean {
-    return cursor === undefined && this.holds.full && this.running.has(callId);
+  isFutile(callId: string, options: CallOptions): boolean {
+    const call = this.running.get(callId);
+    if (!call || !this.holds.full || hasNews(call, options)) return false;
+    return options.cursor === undefined || call.entry.approval !== undefined;
   }
 
   /** Starts the call or joins it. It must have passed `check`. */
@@ -91,19 +97,21 @@ export class Calls {
   }
 
   /** Waits a bounded time for the outcome, or for output if `cursor` asks for it. */
-  async answer(call: Call, { cursor, waitMs }: CallOptions): Promise<CallReply> {
+  async answer(call: Call, options: CallOptions): Promise<CallReply> {
     const { callId } = call.entry;
+    const { cursor, waitMs } = options;
+    const answerable = () => call.outcome !== undefined || hasNews(call, options);
     let read: CallProgress | undefined;
     if (cursor !== undefined) {
-      await this.holds.wait(() => call.entry.confirmed === true || call.outcome !== undefined, waitMs);
+      await this.holds.wait(() => call.entry.confirmed === true || answerable(), waitMs);
       read = call.entry.confirmed ? await this.read(call, cursor, waitMs) : undefined;
       if (read?.state === 'pending') return { callId, state: 'pending', output: read.output };
-      if (!read && !call.outcome) return { callId, state: 'pending' };
+      if (!read && !call.outcome) return { callId, state: 'pending', approval: call.entry.approval };
     }
 
-    await this.holds.wait(() => call.outcome !== undefined, waitMs);
+    await this.holds.wait(answerable, waitMs);
     const { outcome } = call;
-    if (!outcome) return { callId, state: 'pending', output: read?.output };
+    if (!outcome) return { callId, state: 'pending', output: read?.output, approval: call.entry.approval };
     await condition(() => this.running.get(callId) !== call);
     this.unclaimed.delete(callId);
     if (outcome.kind === 'failed') throw fromErrorData(outcome.error);
@@ -111,8 +119,10 @@ export class Calls {
   }
 
   async drain(reason: 'cancelled' | 'sandbox_lost'): Promise<void> {
-    const sent = [...this.running.values()].filter((call) => call.sent || call.entry.confirmed);
-    await condition(() => sent.every((call) => call.outcome), DRAIN_MS);
+    const sent = [...this.running.values()].filter(
+      (call) => call.sent || call.entry.confirmed || call.entry.approval,
+    );
+    await condition(() => sent.every((call) => call.outcome ?? call.entry.approval), DRAIN_MS);
     for (const call of sent) call.abandon(reason);
   }
 
@@ -155,6 +165,9 @@ export class Calls {
     if (oldest !== undefined && this.unclaimed.size > limits.runningCalls) this.unclaimed.delete(oldest);
   }
 }
+
+const hasNews = ({ entry }: Call, { approvalSeen }: CallOptions) =>
+  entry.approval !== undefined && !approvalSeen;
 
 /** Each sending of a large input puts it in a folder of its own, so only the content counts. */
 function fingerprintOf({ operation, input, inputRef, attachment }: CallRequest): string {

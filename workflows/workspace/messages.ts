@@ -7,6 +7,7 @@ import {
   setHandler,
   uuid4,
 } from '@temporalio/workflow';
+import { answer } from '../../protocol/approvals.js';
 import { callOptions, callTarget, waitOptions, type CallRequest } from '../../protocol/calls.js';
 import { fromErrorData, WorkspaceError } from '../../protocol/errors.js';
 import {
@@ -21,6 +22,7 @@ import { HOLDINGS_QUERY, STATUS_QUERY } from '../../protocol/names.js';
 import { definitionOf, operationNames, type OperationName } from '../../protocol/operations.js';
 import { parse, suggest } from '../../protocol/parse.js';
 import { toFailure } from '../failures.js';
+import { decide, findAsking } from './approvals.js';
 import type { Calls } from './calls.js';
 import type { Holds } from './holds.js';
 import type { Lifecycle } from './lifecycle.js';
@@ -66,6 +68,8 @@ export function listen(actor: Actor): void {
     ...operationNames.filter((name) => !definitionOf(name).internal).map((name) => callMessage(actor, name)),
     attachMessage(actor, 'attachCall', 'Waits for a call that was started earlier. Takes its id.'),
     attachMessage(actor, 'cancelCall', 'Cancels a call, and kills its command. Takes its id.'),
+    answerMessage(actor, 'approve'),
+    answerMessage(actor, 'deny'),
   ];
   for (const message of messages) {
     const { name, description } = message;
@@ -133,7 +137,7 @@ function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: Lifecycl
       } as LifecycleRequest;
       lifecycle.check(request);
 
-      async function answer(): Promise<LifecycleReply> {
+      async function reply(): Promise<LifecycleReply> {
         await holds.wait(() => !lifecycle.isQueued(callId), waitMs);
         if (lifecycle.isQueued(callId)) return { callId, state: 'pending' };
         const { error, snapshot } = lifecycle.settled(callId) ?? {};
@@ -142,7 +146,7 @@ function lifecycleMessage({ workspace, lifecycle, holds }: Actor, name: Lifecycl
       }
       return {
         futile: holds.full && lifecycle.isQueued(callId),
-        accept: () => (lifecycle.submit(request), answer),
+        accept: () => (lifecycle.submit(request), reply),
       };
     },
   };
@@ -193,6 +197,30 @@ function attachMessage({ calls }: Actor, name: 'attachCall' | 'cancelCall', desc
           const call = calls.take(callId, undefined, signal);
           if (cancels) call.cancel();
           return () => calls.answer(call, options);
+        },
+      };
+    },
+  };
+}
+
+function answerMessage({ workspace: { record } }: Actor, name: 'approve' | 'deny'): Message {
+  const approved = name === 'approve';
+  return {
+    name,
+    description: `${approved ? 'Lets a waiting call run' : 'Refuses a waiting call'}. Takes its id, or { "callId", "by", "reason", "rule" }.`,
+    signal: true,
+    read(input) {
+      const { callId, ...options } = parse(
+        answer,
+        typeof input === 'string' ? { callId: input } : input,
+        `input for ${name}`,
+      );
+      const entry = findAsking(record, callId, approved, options);
+      return {
+        futile: false,
+        accept() {
+          if (entry) decide(record, entry, approved, options);
+          return () => Promise.resolve(null);
         },
       };
     },

@@ -1,9 +1,11 @@
 import type { Placement } from '../../protocol/activities.js';
+import type { Approval, ApprovalDecision } from '../../protocol/approvals.js';
 import type { Attachment } from '../../protocol/blobs.js';
 import type { CallRequest } from '../../protocol/calls.js';
 import type { ErrorData } from '../../protocol/errors.js';
 import type { Inventory } from '../../protocol/keeper.js';
 import type { LifecycleInput, LifecycleName } from '../../protocol/lifecycle.js';
+import type { PermissionRule } from '../../protocol/permissions.js';
 import type { Snapshot } from '../../protocol/snapshots.js';
 import type { Spec } from '../../protocol/spec.js';
 import type { WorkspaceStatus } from '../../protocol/status.js';
@@ -50,6 +52,9 @@ export interface CallEntry {
   /** The keeper has the call in its journal. */
   confirmed?: boolean;
   cancel?: boolean;
+  /** Set while it waits for an answer. */
+  approval?: Approval;
+  decision?: ApprovalDecision;
   /** The signal that started it. Nobody waits for such a call, so its failure goes to `lastError`. */
   signal?: string;
 }
@@ -92,6 +97,9 @@ export interface WorkspaceRecord {
   /** The secrets that a spec or an `addMcp` has named. A `.mcp` file can use no others. */
   grants: string[];
   calls: CallEntry[];
+  decisions: ApprovalDecision[];
+  /** Added to the spec's by answers. */
+  rules: PermissionRule[];
   /** See `SentCalls`. */
   sent: [generation: string, fingerprints: string][];
   queue: LifecycleRequest[];
@@ -115,6 +123,8 @@ export function newRecord(): WorkspaceRecord {
     timersFrom: 0,
     grants: [],
     calls: [],
+    decisions: [],
+    rules: [],
     sent: [],
     queue: [],
     settled: [],
@@ -124,8 +134,8 @@ export function newRecord(): WorkspaceRecord {
 
 /** Forgets a destroyed workspace, whose workflow had not quite ended when a new one of the same id was asked for. */
 export function startOver(record: WorkspaceRecord): void {
-  const { grants, warnings, snapshots, createdAt } = newRecord();
-  Object.assign(record, { grants, warnings, snapshots, createdAt });
+  const { grants, rules, decisions, warnings, snapshots, createdAt } = newRecord();
+  Object.assign(record, { grants, rules, decisions, warnings, snapshots, createdAt });
   record.openedAt = record.inventory = record.lastError = record.stored = undefined;
 }
 

@@ -7,17 +7,22 @@ export interface Timer {
 }
 
 /** What the workspace's lifecycle policy does next, and when. While calls run, only an age limit counts. */
-export function nextTimer(record: WorkspaceRecord, idle: boolean): Timer | undefined {
+export function nextTimer(
+  record: WorkspaceRecord,
+  calls: { idle: boolean; none: boolean },
+): Timer | undefined {
   const { state, sandbox, createdAt, openedAt, activeAt, timersFrom } = record;
   if (!sandbox) return undefined;
   const policy = sandbox.spec.lifecycle;
-  const idleSince = idle ? activeAt : undefined;
+  // A call that waits for approval lets the sandbox rest, but keeps the workspace open.
+  const idleSince = calls.idle ? activeAt : undefined;
+  const unusedSince = calls.none ? activeAt : undefined;
 
   const timers: [Timer['operation'], since: number | undefined, afterMs: number | null | undefined][] = [
     ['destroy', createdAt, policy.destroyAtAgeMs],
-    ['destroy', idleSince, policy.destroyAfterIdleMs],
+    ['destroy', unusedSince, policy.destroyAfterIdleMs],
     ['close', openedAt, policy.closeAtAgeMs],
-    ['close', idleSince, policy.closeAfterIdleMs],
+    ['close', unusedSince, policy.closeAfterIdleMs],
     ['stop', sandbox.stopped ? undefined : idleSince, policy.stopAfterIdleMs],
     ['pause', idleSince, policy.pauseAfterIdleMs],
   ];
