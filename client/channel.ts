@@ -40,7 +40,7 @@ export class Channel {
     watch: Watch,
     { start = false, insist = false } = {},
   ): Promise<Reply> {
-    const { client, taskQueue } = this.session;
+    const { client, taskQueue, turns } = this.session;
     // Temporal answers a repeated update id from memory, whatever the input. So it is not the call id.
     const options = { args, updateId: randomUUID(), waitForStage: 'ACCEPTED' } as const;
     const startWorkflowOperation = () =>
@@ -58,19 +58,22 @@ export class Channel {
       watch.accepted();
     };
 
-    return this.persist(watch.signal, async () => {
+    const send = async () => {
       const update = await (start
-        ? client.workflow.startUpdateWithStart(name, {
-            ...options,
-            startWorkflowOperation: startWorkflowOperation(),
-          })
+        ? client.workflow.startUpdateWithStart(name, { ...options, startWorkflowOperation: startWorkflowOperation() })
         : this.handle.startUpdate(name, options));
       // A refusal comes back at once, and is no acceptance.
       const acceptance = setImmediate(accepted);
       return (await update.result().finally(() => clearImmediate(acceptance))) as Reply;
-    })
-      .then((reply) => (accepted(), reply))
-      .finally(() => clearTimeout(insistence));
+    };
+
+    try {
+      const reply = await this.persist(watch.signal, insist ? send : () => turns.take(this.id, watch.signal, send));
+      accepted();
+      return reply;
+    } finally {
+      clearTimeout(insistence);
+    }
   }
 
   /** Unlike an update, a signal is kept for a worker that comes later, and needs no free slot. */

@@ -7,6 +7,7 @@ import { openStorage } from '../storage/index.js';
 import { checkOptions } from './options.js';
 import type { Session } from './session.js';
 import { serverUnavailable, toWorkspaceError } from './temporal-errors.js';
+import { Turns } from './turns.js';
 
 export interface ConnectOptions {
   /** A Temporal client of your own, which `disconnect` leaves open. Otherwise Temporal's environment settings apply. */
@@ -57,6 +58,7 @@ export async function openSession(
     address: client.connection instanceof Connection ? client.connection.options.address : 'its address',
     taskQueue: options.taskQueue ?? (process.env.DWS_TASK_QUEUE || DEFAULT_TASK_QUEUE),
     storage,
+    turns: new Turns(),
     outageTimeoutMs: options.outageTimeoutMs ?? 20_000,
     warn: options.onWarning ?? ((message) => process.emitWarning(message, 'WorkspaceWarning')),
     signal: controller.signal,

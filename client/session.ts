@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Storage } from '../storage/index.js';
+import type { Turns } from './turns.js';
 
 /** What every handle of one `Workspaces` shares. */
 export interface Session {
@@ -8,6 +9,7 @@ export interface Session {
   address: string;
   taskQueue: string;
   storage: Storage;
+  turns: Turns;
   outageTimeoutMs: number;
   warn: (message: string) => void;
   /** Aborted by `disconnect`. */

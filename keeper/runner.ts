@@ -158,9 +158,11 @@ function stateOf(outcome: KeeperOutcome): Entry['state'] {
   return outcome.operation === 'callTool' ? (outcome.value as ToolOutput).state : 'success';
 }
 
+/** A download in the outbox is about to go, and must not push other results out meanwhile. */
 function sizeOf(folder: string): number {
   return fs
     .readdirSync(folder)
+    .filter((name) => name !== 'outbox')
     .reduce(
       (sum, name) => sum + (fs.statSync(path.join(folder, name), { throwIfNoEntry: false })?.size ?? 0),
       0,

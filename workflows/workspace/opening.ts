@@ -81,12 +81,9 @@ export async function open(workspace: Workspace, sandbox: Sandbox = workspace.sa
 
 /** Seeds a fresh workdir's skills, and starts the MCP servers. */
 export async function prepare({ record }: Workspace, sandbox: Sandbox): Promise<void> {
-  const { defaultMcps } = sandbox.record.spec;
-  const { value } = await sandbox.perform(
-    'prepare',
-    { defaultMcps },
-    { attachment: sandbox.record.seeded ? undefined : record.seed },
-  );
+  const { seeded, spec } = sandbox.record;
+  const input = { defaultMcps: seeded ? [] : spec.defaultMcps };
+  const { value } = await sandbox.perform('prepare', input, { attachment: seeded ? undefined : record.seed });
   sandbox.record.seeded = true;
   for (const warning of value.warnings) warn(record, warning);
 }

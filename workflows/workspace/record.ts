@@ -23,7 +23,7 @@ export interface SandboxRecord {
   journal?: string;
   name?: string;
   workdir?: string;
-  /** It has been offered the spec's skills. */
+  /** It has been offered the spec's skills and MCP servers, so what is removed stays removed. */
   seeded?: boolean;
   /** It is paused, and has given up its memory too. */
   stopped?: boolean;

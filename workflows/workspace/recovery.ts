@@ -108,6 +108,7 @@ async function replaceSandbox(
   try {
     await inTarget(target.open());
     next.unpacking = await files();
+    next.seeded = true;
     await inTarget(open(workspace, target));
   } catch (error) {
     workspace.supersede(next, true);
