@@ -60,7 +60,10 @@ export class Channel {
 
     const send = async () => {
       const update = await (start
-        ? client.workflow.startUpdateWithStart(name, { ...options, startWorkflowOperation: startWorkflowOperation() })
+        ? client.workflow.startUpdateWithStart(name, {
+            ...options,
+            startWorkflowOperation: startWorkflowOperation(),
+          })
         : this.handle.startUpdate(name, options));
       // A refusal comes back at once, and is no acceptance.
       const acceptance = setImmediate(accepted);
@@ -68,7 +71,10 @@ export class Channel {
     };
 
     try {
-      const reply = await this.persist(watch.signal, insist ? send : () => turns.take(this.id, watch.signal, send));
+      const reply = await this.persist(
+        watch.signal,
+        insist ? send : () => turns.take(this.id, watch.signal, send),
+      );
       accepted();
       return reply;
     } finally {

@@ -20,7 +20,11 @@ test("skillPaths and defaultMcps seed a fresh workdir, from the client's disk, a
   const folder = path.join(rig.root, 'client-side');
   writeFileSync(path.join(writeSkill(folder, 'tea'), 'leaves.bin'), randomBytes(200_000));
   writeSkill(folder, 'broken', '---\nname: broken\n');
-  const spec = { backend: { type: 'local' }, skillPaths: [folder], defaultMcps: [{ name: 'absent', command: 'no-such-program' }] };
+  const spec = {
+    backend: { type: 'local' },
+    skillPaths: [folder],
+    defaultMcps: [{ name: 'absent', command: 'no-such-program' }],
+  };
   const ws = await rig.open(spec);
   expect([namesOf(await ws.listSkills()), namesOf(await ws.listMcps())]).toEqual([['tea'], ['absent']]);
   expect(await sh(ws, 'wc -c < skills/tea/leaves.bin')).toBe('200000\n');
@@ -41,7 +45,10 @@ test('a signal adds a skill from storage, and the revision tells that the tools 
   await sh(ws, 'true');
   expect((await ws.status()).toolsRevision).toBe(toolsRevision);
 
-  const ref = await openStorage(undefined, rig.home).put('mine', packDirectory(writeSkill(rig.newDir(), 'tea')));
+  const ref = await openStorage(undefined, rig.home).put(
+    'mine',
+    packDirectory(writeSkill(rig.newDir(), 'tea')),
+  );
   await rig.handleOf(ws).signal('addSkill', { ref });
   await until(async () => (await ws.status()).toolsRevision === toolsRevision + 1);
   expect(namesOf(await ws.listTools())).toContain('Skill');
