@@ -4,6 +4,7 @@
 #   eval "$(scripts/test-engine.sh start)"   start it, with stand-ins for the images it cannot pull
 #   scripts/test-engine.sh start small       the same, in a few seconds, with the small image alone
 #   scripts/test-engine.sh stop              end it; its images and containers stay for the next start
+#   scripts/test-engine.sh running           succeed if it is running
 #
 # Needs root, Node.js, and Debian's docker.io, iproute2 and debootstrap.
 set -euo pipefail
@@ -138,5 +139,6 @@ shopt -s inherit_errexit
 case ${1:-} in
   start) start "${2:-}" ;;
   stop) stop ;;
-  *) fail 'usage: test-engine.sh start [small] | stop' ;;
+  running) is_running ;;
+  *) fail 'usage: test-engine.sh start [small] | stop | running' ;;
 esac

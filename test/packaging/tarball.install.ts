@@ -1,0 +1,116 @@
+import { execFileSync } from 'node:child_process';
+import { symlinkSync } from 'node:fs';
+import path from 'node:path';
+import { INSTALL_MS, Project, repository, useScratch } from './project.js';
+
+const scratch = useScratch();
+const installed = new Project(path.join(scratch, 'esm'), 'module');
+const toolOf = (name) => path.join(repository, 'node_modules/.bin', name);
+let packed;
+
+/** Another empty project, which shares the one installation. */
+function newProject(name, type) {
+  const project = new Project(path.join(scratch, name), type);
+  symlinkSync(path.join(installed.directory, 'node_modules'), path.join(project.directory, 'node_modules'));
+  return project;
+}
+
+beforeAll(async () => {
+  const report = execFileSync('npm', ['pack', '--json', '--pack-destination', scratch], { cwd: repository });
+  [packed] = JSON.parse(report.toString());
+  await installed.install(path.join(scratch, packed.filename));
+}, INSTALL_MS);
+
+test('the tarball holds the build and the docs, and nothing else', () => {
+  const files = packed.files.map((file) => file.path);
+  expect(files.filter((file) => !/^(dist\/[^.]|docs\/)/.test(file)).sort()).toEqual([
+    'LICENSE',
+    'README.md',
+    'package.json',
+  ]);
+});
+
+test('an ESM project runs the job', async () => {
+  expect(await installed.runDemoJob('import')).toContain('The tests ran once');
+});
+
+test('a CommonJS project runs the job', async () => {
+  expect(await newProject('cjs', 'commonjs').runDemoJob('require')).toContain('The tests ran once');
+});
+
+test('dws is installed', async () => {
+  expect(await installed.run('node_modules/.bin/dws', '--version')).toBe(`${packed.version}\n`);
+});
+
+test("a user's workflow file re-exports ours, and bundles without ignoreModules", async () => {
+  const project = newProject('workflows', 'commonjs');
+  project.write(
+    'workflows.ts',
+    `export * from 'durable-workspace/workflows';\nexport async function mine() {}`,
+  );
+  project.write(
+    'bundle.js',
+    `const { bundleWorkflowCode } = require('@temporalio/worker');
+    bundleWorkflowCode({ workflowsPath: require.resolve('./workflows.ts') }).then(({ code }) =>
+      console.log('Bundled:', ['dwsWorkspace', 'function mine'].every((name) => code.includes(name))),
+    );`,
+  );
+  expect(await project.run(process.execPath, 'bundle.js')).toContain('Bundled: true');
+});
+
+test("a user's jest test opens and closes a workspace, and jest exits by itself", async () => {
+  const project = newProject('jest', 'commonjs');
+  project.write(
+    'workspace.test.js',
+    `const { Workspaces } = require('durable-workspace');
+    const { createWorker } = require('durable-workspace/worker');
+
+    test('a call', async () => {
+      const worker = await createWorker({ backends: ['local'] });
+      const running = worker.run();
+      const workspaces = await Workspaces.connect();
+      try {
+        const workspace = await workspaces.initialize('from-jest', { backend: { type: 'local' } });
+        const result = await workspace.callTool('Bash', { command: 'echo hi' }).finally(() => workspace.close());
+        expect(result.text).toBe('hi\\n');
+      } finally {
+        await workspaces.disconnect();
+        worker.shutdown();
+        await running;
+      }
+    }, 60_000);`,
+  );
+  // In one process, since jest would end a child process that lingered.
+  expect(await project.run(toolOf('jest'), '--runInBand')).toMatch(/Tests: +1 passed/);
+});
+
+test('strict TypeScript compiles against the declarations, as ESM and as CommonJS', async () => {
+  const project = newProject('typescript', 'commonjs');
+  const source = `
+    import { WorkspaceError, Workspaces, type ToolResult, type WorkspaceSpec } from 'durable-workspace';
+    import { createWorker, type WorkerOptions } from 'durable-workspace/worker';
+    export * from 'durable-workspace/workflows';
+
+    export async function main(options: WorkerOptions): Promise<number | undefined> {
+      await createWorker({ ...options, backends: ['local'] });
+      const spec: WorkspaceSpec = { backend: { type: 'docker', hostWorkdir: 'work' } };
+      await using workspaces = await Workspaces.connect();
+      await using workspace = await workspaces.initialize('id', spec);
+      // @ts-expect-error: local has no image.
+      await workspaces.initialize('id', { backend: { type: 'local', baseImage: 'debian' } });
+      const result: ToolResult = await workspace.callTool('Bash', { command: 'true' });
+      return result.metadata.exitCode;
+    }
+    export const isClosed = (error: unknown) => error instanceof WorkspaceError && error.code === 'closed';`;
+  const files = ['esm.mts', 'commonjs.cts'];
+  for (const file of files) project.write(file, source);
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    module: 'nodenext',
+    target: 'es2022',
+    types: ['node'],
+  };
+  project.write('tsconfig.json', JSON.stringify({ compilerOptions, files }));
+  expect(await project.run(toolOf('tsc'))).toBe('');
+});
