@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { parse as parseJson, stripComments, type ParseError } from 'jsonc-parser';
-import { isPair, isScalar, parseAllDocuments, visit, type Document } from 'yaml';
+import { isPair, isScalar, parseAllDocuments, visit, type Document, type YAMLError } from 'yaml';
 import { errnoOf, messageOf, WorkspaceError } from '../protocol/errors.js';
 import { formatBytes } from '../protocol/limits.js';
 
@@ -57,11 +57,11 @@ interface DataOptions {
 
 /** The value in a JSON or YAML file. JSON may have comments and trailing commas. A key with no value is left out. */
 export async function readDataFile(file: string, { maxBytes, textKeys = [] }: DataOptions): Promise<unknown> {
-  const text = (await readText(file, maxBytes)).replace(/\r\n?/g, '\n');
+  const text = withoutFence((await readText(file, maxBytes)).replace(/\r\n?/g, '\n'));
   // YAML reads JSON too, and unlike JSON.parse it refuses a key that is given twice.
   const documents = parseAllDocuments(withoutJsonComments(text), { merge: true });
   const [error] = documents.flatMap((document) => [...document.errors, ...document.warnings]);
-  if (error) throw refuse(file, error.message.trimEnd());
+  if (error) throw refuse(file, explain(error, text));
 
   const [document, ...others] = documents.filter(({ contents }) => contents && !isNull(contents));
   if (!document) throw refuse(file, 'it is empty.');
@@ -72,6 +72,19 @@ export async function readDataFile(file: string, { maxBytes, textKeys = [] }: Da
   } catch (error) {
     throw refuse(file, messageOf(error));
   }
+}
+
+/** Text copied from a chat or a README often comes with its Markdown fence. Lines keep their numbers. */
+function withoutFence(text: string): string {
+  return text.replace(/^(\s*)```\w*(\n.*\n)```\s*$/s, '$1$2');
+}
+
+function explain({ message }: YAMLError, text: string): string {
+  const problem = message.replace(/:?\n.*/s, '.');
+  const line = text.split('\n').findIndex((content) => content.includes('\u00a0')) + 1;
+  return line === 0
+    ? problem
+    : `${problem} Line ${line} has a no-break space, which does not count as a space.`;
 }
 
 function withoutJsonComments(text: string): string {

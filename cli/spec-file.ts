@@ -14,7 +14,10 @@ const fields = z.record(z.string(), z.unknown(), 'must be a mapping of options')
 const specDraft = z.looseObject(
   {
     backend: z
-      .looseObject({ env: fields.optional() }, 'must be a mapping, such as { type: docker }')
+      .looseObject(
+        { type: z.string().trim().toLowerCase().optional(), env: fields.optional() },
+        'must be a mapping, such as { type: docker }',
+      )
       .optional(),
   },
   'must be a mapping, such as { backend: { type: docker } }',

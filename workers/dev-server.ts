@@ -76,7 +76,8 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
   }
 
   const address = `${LOOPBACK}:${port}`;
-  for (const started = Date.now(); !(await answers(address)); await sleep(100)) {
+  for (const started = Date.now(); !(await answers(address));) {
+    await sleep(100);
     if (child.exitCode === null && child.signalCode === null && Date.now() - started < START_MS) continue;
     await stop();
     throw new WorkspaceError('server_unavailable', `The Temporal dev server did not start.\n${log}`);

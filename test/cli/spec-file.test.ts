@@ -20,6 +20,8 @@ test.each([
   ['YAML', yaml],
   ['JSON indented with tabs', json],
   ['a byte order mark and CRLF', `\ufeff${yaml.replaceAll('\n', '\r\n')}`],
+  ['a Markdown fence', `\`\`\`yaml\n${yaml}\`\`\`\n`],
+  ['a type in capitals', yaml.replace('docker', 'Docker')],
   ['CR alone', yaml.replaceAll('\n', '\r')],
   ['UTF-16', Buffer.from(`\ufeff${json}`, 'utf16le')],
   ['big-endian UTF-16 without a mark', Buffer.from(yaml, 'utf16le').swap16()],
@@ -54,6 +56,7 @@ test('expands ~ in paths', async () => {
 test.each([
   ['an empty file', '# nothing\n', /it is empty/],
   ['a syntax error', '{\n  "backend": {}\n  "limits": {}\n}', /at line 3/],
+  ['a no-break space', yaml.replace('type: ', 'type:\u00a0'), /Line 2 has a no-break space/],
   ['a key given twice', '{ "backend": {}, "backend": {} }', /unique/],
   ['two documents', 'a: 1\n---\nb: 2', /several YAML documents/],
   ['a list', '- backend', /must be a mapping/],

@@ -14,7 +14,7 @@ function evaluate(expression) {
 const entries = {
   'durable-workspace': ['Workspace', 'WorkspaceError', 'Workspaces'],
   'durable-workspace/worker': ['createWorker'],
-  'durable-workspace/workflows': ['dwsWorkspace'],
+  'durable-workspace/workflows': ['dwsGc', 'dwsWorkspace'],
 };
 
 test('the package has these entries and no others', () => {

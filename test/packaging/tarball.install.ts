@@ -112,5 +112,8 @@ test('strict TypeScript compiles against the declarations, as ESM and as CommonJ
     types: ['node'],
   };
   project.write('tsconfig.json', JSON.stringify({ compilerOptions, files }));
-  expect(await project.run(toolOf('tsc'))).toBe('');
+  // Declarations are checked too, to check ours. Temporal's own disagree with some versions of @types/node.
+  const report = await project.run(toolOf('tsc'), '--listFiles').catch((error) => error.message);
+  expect(report).toContain('durable-workspace/dist/client/index.d.ts');
+  expect(report.match(/^(?!\S*\/@temporalio\/).*error TS.*/gm)).toBeNull();
 });
