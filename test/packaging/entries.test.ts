@@ -13,6 +13,7 @@ function evaluate(expression) {
 /** Whatever is exported is promised for good. */
 const entries = {
   'durable-workspace': ['Workspace', 'WorkspaceError', 'Workspaces'],
+  'durable-workspace/in-workflow': ['workspace'],
   'durable-workspace/worker': ['createWorker'],
   'durable-workspace/workflows': ['dwsGc', 'dwsWorkspace'],
 };
