@@ -17,6 +17,7 @@ export interface Image {
   files?: Record<string, string | Buffer>;
 }
 
+const NODE = '/opt/machine/node/bin/node';
 const ISOLATION = ['--unshare-all', '--uid', '1000', '--gid', '1000', '--die-with-parent', '--new-session'];
 
 export const describeMachines = describeWhen(
@@ -128,15 +129,16 @@ export class Machine {
         directory,
       ]),
       ['--dev', '/dev', '--proc', '/proc', '--tmpfs', '/tmp', '--tmpfs', '/usr/local'],
-      ['--ro-bind', process.execPath, '/opt/machine/runtime'],
+      // Node.js may need the libraries that lie beside it.
+      ['--ro-bind', path.resolve(process.execPath, '../..'), '/opt/machine/node'],
       ['--ro-bind', path.join(__dirname, 'machine-agent.cjs'), '/opt/machine/agent.cjs'],
-      hidden.includes('node') ? [] : ['--ro-bind', process.execPath, '/usr/local/bin/node'],
+      hidden.includes('node') ? [] : ['--symlink', NODE, '/usr/local/bin/node'],
       hidden
         .flatMap((name) => [`/usr/bin/${name}`, `/bin/${name}`])
         .filter((file) => fs.existsSync(file))
         .map((file) => ['--ro-bind', '/dev/null', file]),
       ['--bind', this.disk, this.home, '--bind', path.dirname(this.socketPath), '/run/machine'],
-      ['/opt/machine/runtime', '/opt/machine/agent.cjs'],
+      [NODE, '/opt/machine/agent.cjs'],
     ].flat(2);
     const env = { HOME: this.home, PATH: '/usr/local/bin:/usr/bin:/bin' };
     const child = spawn('bwrap', args, { env, stdio: ['ignore', 'pipe', 'inherit'] });
