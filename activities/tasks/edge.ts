@@ -2,6 +2,7 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { Channel } from '../../client/channel.js';
 import type { Session } from '../../client/session.js';
+import { Turns } from '../../client/turns.js';
 import { workspaceId } from '../../protocol/fields.js';
 import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
 import { parse } from '../../protocol/parse.js';
@@ -42,6 +43,7 @@ export function clientActivity<Input, Output>(
         outageTimeoutMs: 60_000,
         warn: (message) => context.log.warn(message),
         signal,
+        turns: new Turns(),
       });
     } catch (error) {
       if (signal.aborted) throw signal.reason;
