@@ -22,9 +22,18 @@ function failureTypeOf(error: unknown): string | null | undefined {
   return cause instanceof ApplicationFailure ? cause.type : undefined;
 }
 
+/** The server refuses updates and queries while a workflow's task has failed or timed out several times running. */
+export function isStuck(error: unknown): boolean {
+  return grpcErrorOf(error)?.details.includes('Workflow Task in failed state') ?? false;
+}
+
 /** Whether the same request may well work in a moment. An overloaded worker can drop an update unseen. */
 export function isPassing(error: unknown): boolean {
-  return PASSING.has(grpcErrorOf(error)?.code ?? -1) || failureTypeOf(error) === 'UnprocessedUpdate';
+  return (
+    PASSING.has(grpcErrorOf(error)?.code ?? -1) ||
+    isStuck(error) ||
+    failureTypeOf(error) === 'UnprocessedUpdate'
+  );
 }
 
 /** Whether the workflow does not exist, or ended before it could answer. */

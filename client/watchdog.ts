@@ -5,7 +5,7 @@ import { WorkspaceError } from '../protocol/errors.js';
 import { STATUS_QUERY } from '../protocol/names.js';
 import type { StatusReply } from '../protocol/status.js';
 import type { Session } from './session.js';
-import { serverUnavailable } from './temporal-errors.js';
+import { isStuck, serverUnavailable } from './temporal-errors.js';
 
 const FIRST_LOOK_MS = 2000;
 const LONGEST_GAP_MS = 30_000;
@@ -96,6 +96,13 @@ async function diagnose(
     return status.state === 'new' ? undefined : status.outage;
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
+    if (isStuck(error)) {
+      const why = 'Its workers are overloaded, or of a version that cannot run it. Temporal UI shows which.';
+      return new WorkspaceError(
+        'no_worker',
+        `No worker finishes the tasks of the workflow "${workflowId}". ${why}`,
+      );
+    }
   }
   try {
     await probe(() => client.workflowService.getSystemInfo({}));

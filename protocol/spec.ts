@@ -14,7 +14,7 @@ const workspaceLimits = z.strictObject({
   /** How long a backend or a host may be away before the operation that needs it fails. */
   outageTimeoutMs: durationMs.default(60_000),
   /** The workflow continues as new once its history has this many events. */
-  historyEvents: z.int().min(20).max(10_000).default(2000),
+  historyEvents: z.int().min(20).max(10_000).default(1200),
 });
 
 /** Idle time counts from the end of the last call or request. */
