@@ -101,13 +101,16 @@ describeMachines('setting an E2B sandbox up', () => {
     expect(e2b.sandboxesOf(await expectRefusal(backend, code, message))).toHaveLength(1);
   });
 
-  test('a template without Node.js is refused, and its sandbox makes way for the next', async () => {
+  test('a template without Node.js is refused, and its unused sandbox makes way for the next', async () => {
     e2b.templates.bare = { without: ['node'] };
-    const ws = await expectRefusal(
-      { template: 'bare' },
-      'backend_failed',
-      /Node\.js 18 or later.*has none.*backend\.template/,
-    );
+    const id = rig.newId();
+    await expect(rig.workspaces.initialize(id, specOf({ template: 'bare' }))).rejects.toMatchObject({
+      code: 'backend_failed',
+      message: expect.stringMatching(/Node\.js 18 or later.*has none.*backend\.template/),
+    });
+    // A new workflow knows nothing of that sandbox, and asks for one of the same name.
+    await rig.handleOf({ id }).terminate();
+    const ws = await rig.workspaces.initialize(id, specOf());
     expect(e2b.sandboxesOf(ws).map(({ created }) => created.templateID)).toEqual(['base']);
   });
 
