@@ -1,4 +1,6 @@
-import type { AttachOptions, ToolResult } from '../client/index.js';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import type { AttachOptions, ToolResult, Workspace } from '../client/index.js';
 import { exitCodes } from './errors.js';
 import { note, print, printJson, stdoutClosed, type JsonFlag } from './print.js';
 import { interruptedBy } from './signals.js';
@@ -13,11 +15,35 @@ const INTERRUPTIONS = {
 };
 
 /** Cancels a call as a shell ends a command: on Ctrl-C, and when its output has no reader any more. */
-export function cancellation(): AbortSignal {
+function cancellation(): AbortSignal {
   const controller = new AbortController();
   const ctrlC = interruptedBy(['SIGINT'], 'dws: Cancelling. Press Ctrl-C again to leave without waiting.');
   for (const source of [ctrlC, stdoutClosed]) source.addEventListener('abort', () => controller.abort());
   return controller.signal;
+}
+
+/** Starts a call that is this process's to cancel, and follows it. */
+export function runTool(
+  workspace: Workspace,
+  { name, input }: { name: string; input: unknown },
+  { callId = randomUUID(), json }: JsonFlag & { callId?: string },
+  failureCode?: number,
+): Promise<void> {
+  const signal = cancellation();
+  const aborted = once(signal, 'abort');
+  const call: Parameters<typeof follow>[0] = ({ onOutput }) =>
+    new Promise((resolve, reject) => {
+      let cancelled: Promise<void> | undefined;
+      const forward = (text: string) => {
+        // A cancelled call's result comes after all its output, which may be megabytes. cancelCall gives it at once.
+        cancelled ??= aborted.then(() => workspace.cancelCall(callId)).then(resolve, reject);
+        onOutput?.(text);
+      };
+      workspace
+        .callTool(name, input, { callId, signal, onOutput: onOutput && forward })
+        .then(resolve, reject);
+    });
+  return follow(call, { json }, failureCode);
 }
 
 /**

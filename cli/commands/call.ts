@@ -4,7 +4,7 @@ import { limits } from '../../protocol/limits.js';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
 import { readText } from '../data-file.js';
 import { UsageError } from '../errors.js';
-import { cancellation, follow } from '../follow.js';
+import { runTool } from '../follow.js';
 import type { JsonFlag } from '../print.js';
 
 type Flags = ConnectionFlags & JsonFlag & { callId?: string };
@@ -20,13 +20,7 @@ export function call(program: Command): void {
     .option('--json', 'print the whole result as JSON')
     .action(async (id: string, tool: string, text: string, flags: Flags) => {
       const input = parseInput(text === '-' ? await readText('-', limits.valueBytes) : text);
-      await withWorkspace(id, flags, (workspace) =>
-        follow(
-          (options) =>
-            workspace.callTool(tool, input, { ...options, callId: flags.callId, signal: cancellation() }),
-          flags,
-        ),
-      );
+      await withWorkspace(id, flags, (workspace) => runTool(workspace, { name: tool, input }, flags));
     });
 }
 

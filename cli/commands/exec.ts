@@ -2,7 +2,7 @@ import { CommanderError, type Command } from 'commander';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
 import { exitCodes, reportFailure, UsageError } from '../errors.js';
 import { durationMs } from '../flags.js';
-import { cancellation, follow } from '../follow.js';
+import { runTool } from '../follow.js';
 import type { JsonFlag } from '../print.js';
 
 interface Flags extends ConnectionFlags, JsonFlag {
@@ -38,12 +38,7 @@ async function run(id: string, args: string[], command: Command): Promise<void> 
   const flags = command.opts<Flags>();
   const input = { command: line, timeout: flags.timeout ?? 0 };
   await withWorkspace(id, flags, (workspace) =>
-    follow(
-      (options) =>
-        workspace.callTool('Bash', input, { ...options, callId: flags.callId, signal: cancellation() }),
-      flags,
-      exitCodes.notRun,
-    ),
+    runTool(workspace, { name: 'Bash', input }, flags, exitCodes.notRun),
   );
 }
 

@@ -55,7 +55,7 @@ describe('dws exec', () => {
   });
 
   test('ends quietly, with its command, once nothing reads its output', async () => {
-    const exec = dws.start(['exec', id, '--call-id', 'piped', 'while :; do echo tick; sleep 0.05; done']);
+    const exec = dws.start(['exec', id, '--call-id', 'piped', 'yes tick']);
     await exec.printed('tick');
     exec.child.stdout.destroy();
     expect(await exec.ended).toMatchObject({ code: 0, stderr: '' });
