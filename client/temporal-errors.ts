@@ -36,6 +36,11 @@ export function isPassing(error: unknown): boolean {
   );
 }
 
+/** Whether a query was refused with FAILED_PRECONDITION, as it is while no worker polls. */
+export function isWithoutWorker(error: unknown): boolean {
+  return grpcErrorOf(error)?.code === 9;
+}
+
 /** Whether the workflow does not exist, or ended before it could answer. */
 export function isWorkflowGone(error: unknown): boolean {
   return error instanceof WorkflowNotFoundError || failureTypeOf(error) === 'AcceptedUpdateCompletedWorkflow';

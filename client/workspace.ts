@@ -20,6 +20,7 @@ import type { Offloader } from './offloader.js';
 import { collect, perform, runOperation, toToolResult } from './operations.js';
 import { checkOptions } from './options.js';
 import { addSkill } from './skills.js';
+import { Task, type TaskOptions } from './tasks.js';
 
 export interface AttachOptions {
   /** Cancels the call and kills its command. The result is then `interrupted`, with the output so far. */
@@ -98,6 +99,19 @@ export class Workspace implements Offloader {
   /** Text for a system prompt: the workdir, its layout and the skills. */
   async getInstructions(): Promise<string> {
     return (await perform(this.channel, 'getInstructions', {})).value;
+  }
+
+  /**
+   * Has a model work with the tools until it is done. An id that was used before gives that task, and starts nothing.
+   * @throws `call_conflict` if that task has other input.
+   */
+  runTask(options: TaskOptions): Promise<Task> {
+    return Task.run(this.channel, options);
+  }
+
+  /** A handle on a task that any process started. It asks nothing of the server, so the task may not exist. */
+  getTask(id: string): Task {
+    return new Task(this.channel, id);
   }
 
   /** The bytes of a file of up to 512 MiB. Here and below, a relative `path` starts at the workdir. */

@@ -92,7 +92,9 @@ export interface TaskResult {
   transcript?: BlobRef;
 }
 
-/** Texts are cut short here. The transcript has them whole. */
+export const EVENT_CHARS = 1000;
+
+/** Texts are cut to `EVENT_CHARS` here. The transcript has them whole. */
 export type TaskEvent = { step: number } & (
   | { type: 'text'; text: string }
   | { type: 'tool_call'; callId: string; name: string; summary: string }

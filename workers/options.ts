@@ -1,6 +1,7 @@
 import path from 'node:path';
 import type { NativeConnection } from '@temporalio/worker';
 import * as z from 'zod';
+import type { Offloader, Workspace } from '../client/index.js';
 import { backendTypes } from '../protocol/backend-specs.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
@@ -31,6 +32,27 @@ const workerOptions = z.strictObject({
   allowDirs: z.array(directory).default([]),
   /** What `{ secret: "NAME" }` may stand for, by name. */
   secrets: z.record(text, z.string()).default({}),
+  /** Model providers by name, beside those in the environment. A key is only ever sent to the URL beside it. */
+  models: z
+    .record(
+      z.string().regex(/^[\w-]+$/, 'must be letters, digits, "_" and "-"'),
+      z.strictObject({
+        api: z.enum(['openai-compatible', 'openai', 'anthropic']).default('openai-compatible'),
+        baseUrl: z.url({ protocol: /^https?$/ }),
+        apiKeyVariable: text.optional(),
+      }),
+    )
+    .default({})
+    .describe('model providers by name, as JSON'),
+  /** It lets whoever can start a task have this worker post to any address, so by default it comes only with `local`. */
+  allowModelUrls: z
+    .boolean()
+    .optional()
+    .describe('let tasks name any base URL (default: with the local backend)'),
+  /** Where tasks put what no longer fits in their context. The default is their workspace. */
+  offloader: z
+    .custom<(workspace: Workspace) => Offloader>((value) => typeof value === 'function', 'must be a function')
+    .optional(),
   /**
    * Tells this installation's sandboxes from others' at the same provider. The default is the namespace's id and the
    * task queue. It must never change while there are workspaces.

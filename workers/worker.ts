@@ -4,10 +4,12 @@ import { createClientActivities } from '../activities/tasks/index.js';
 import { CALL_BLOBS } from '../protocol/blobs.js';
 import { messageOf } from '../protocol/errors.js';
 import { clientQueueOf, hostQueueOf, workerIdentityOf } from '../protocol/names.js';
+import { TASK_BLOBS, TRANSCRIPT_BLOBS } from '../protocol/tasks.js';
 import { openStorage, type Storage } from '../storage/index.js';
 import { createBackends } from './backends.js';
 import { connect, deploymentId } from './connection.js';
 import { loadHostId } from './host-id.js';
+import { modelAccess } from './models.js';
 import { parseWorkerOptions, type WorkerOptions, type WorkerSettings } from './options.js';
 import { workflowCode } from './workflow-code.js';
 
@@ -21,8 +23,9 @@ export interface WorkspaceWorker {
 }
 
 const SWEEP_EVERY_MS = 60 * 60 * 1000;
-/** A client removes its call's blobs. Only those of a client that died get this old. */
-const ORPHANED_AFTER_MS = 24 * SWEEP_EVERY_MS;
+const DAY_MS = 24 * SWEEP_EVERY_MS;
+/** Clients and tasks remove their own blobs. Only those of a client that died or a terminated task get this old. */
+const KEPT_MS = { [CALL_BLOBS]: DAY_MS, [TASK_BLOBS]: 365 * DAY_MS, [TRANSCRIPT_BLOBS]: 30 * DAY_MS };
 
 /**
  * Makes a worker for the workspace workflows, and for the sandboxes on this host.
@@ -71,6 +74,7 @@ async function assemble(
     secrets,
     backends: createBackends(settings),
   };
+  const models = modelAccess(settings);
   const { activities, close } = createActivities(host, storage);
 
   const common = {
@@ -95,14 +99,16 @@ async function assemble(
     await Worker.create({
       ...common,
       taskQueue: clientQueueOf(taskQueue),
-      activities: createClientActivities({ taskQueue, storage }),
+      activities: createClientActivities({ taskQueue, storage, models, offloader: settings.offloader }),
     }),
   ];
   return { hostId, workers, close };
 }
 
 async function sweep(storage: Storage): Promise<void> {
-  await storage.sweep(CALL_BLOBS, ORPHANED_AFTER_MS).catch((error: unknown) => {
-    Runtime.instance().logger.warn(`Could not sweep storage: ${messageOf(error)}`);
-  });
+  for (const [folder, keptMs] of Object.entries(KEPT_MS)) {
+    await storage.sweep(folder, keptMs).catch((error: unknown) => {
+      Runtime.instance().logger.warn(`Could not sweep storage: ${messageOf(error)}`);
+    });
+  }
 }

@@ -1,3 +1,4 @@
 // Whatever this file exports can be started as a workflow, so it exports nothing else.
 export { dwsGc } from './gc.js';
+export { dwsTask } from './task/task.js';
 export { dwsWorkspace } from './workspace/actor.js';

@@ -1,7 +1,7 @@
-import type { Surroundings } from './edge.js';
 import { requestActivities } from './requests.js';
+import { taskActivities, type TaskSurroundings } from './steps.js';
 
 /** The activities that are clients of workspaces. On a queue of their own, they cannot fill the slots that their calls need. */
-export function createClientActivities(around: Surroundings) {
-  return { ...requestActivities(around) };
+export function createClientActivities(around: TaskSurroundings) {
+  return { ...requestActivities(around), ...taskActivities(around) };
 }

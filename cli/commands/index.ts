@@ -11,6 +11,7 @@ import { init } from './init.js';
 import { lifecycle } from './lifecycle.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
+import { run } from './run.js';
 import { skill } from './skill.js';
 import { snapshots } from './snapshots.js';
 import { status } from './status.js';
@@ -34,6 +35,7 @@ export const commands: ((program: Command) => void)[] = [
   exec,
   call,
   calls,
+  run,
   // What is in one
   cp,
   skill,

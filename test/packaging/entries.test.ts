@@ -14,8 +14,8 @@ function evaluate(expression) {
 const entries = {
   'durable-workspace': ['Workspace', 'WorkspaceError', 'Workspaces'],
   'durable-workspace/in-workflow': ['workspace'],
-  'durable-workspace/worker': ['createWorker'],
-  'durable-workspace/workflows': ['dwsGc', 'dwsWorkspace'],
+  'durable-workspace/worker': ['createWorker', 'workspacesPlugin'],
+  'durable-workspace/workflows': ['dwsGc', 'dwsTask', 'dwsWorkspace'],
 };
 
 test('the package has these entries and no others', () => {

@@ -21,7 +21,7 @@ export class Rig {
   temporal: Client;
   workspaces: Workspaces;
 
-  /** `worker` holds options for every worker, with `env` for its environment. */
+  /** `worker` holds options for every worker, with `env` for its environment and `main` for its program. */
   async start({ address = process.env.TEMPORAL_ADDRESS, worker = {} } = {}) {
     this.options = worker;
     this.address = address;
@@ -51,14 +51,18 @@ export class Rig {
   }
 
   async startWorker(overrides = {}) {
-    const { env, ...options } = { ...this.options, ...overrides };
+    const {
+      env,
+      main = path.join(__dirname, 'worker-main.cjs'),
+      ...options
+    } = { ...this.options, ...overrides };
     const settings = {
       backends: ['local', 'docker'],
       allowDirs: [path.join(this.root, 'dirs')],
       secrets: { TEST_TOKEN: 'token-marker', OTHER_TOKEN: 'other-marker' },
       ...options,
     };
-    const child = fork(path.join(__dirname, 'worker-main.cjs'), [JSON.stringify(settings)], {
+    const child = fork(main, [JSON.stringify(settings)], {
       env: { ...process.env, ...this.env, WORKER_ONLY: 'worker-only-marker', ...env },
       execArgv: [],
       silent: true,

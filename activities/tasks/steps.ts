@@ -1,0 +1,87 @@
+import type { Offloader } from '../../client/offloader.js';
+import type { Session } from '../../client/session.js';
+import { Workspace } from '../../client/workspace.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { TaskActivities, TaskRun } from '../../protocol/task-steps.js';
+import { EVENT_CHARS } from '../../protocol/tasks.js';
+import { ask } from './ask.js';
+import { summarize, summaryNote } from './compaction.js';
+import { Conversation, userMessage } from './conversation.js';
+import { channelTo, clientActivity, type Surroundings } from './edge.js';
+import { openModel } from './model.js';
+import { textOf } from './prompt.js';
+import type { ModelAccess } from './providers.js';
+import { runCall, withinLimit } from './tool-call.js';
+
+export interface TaskSurroundings extends Surroundings {
+  models: ModelAccess;
+  /** The default is the task's workspace. */
+  offloader?: (workspace: Workspace) => Offloader;
+}
+
+const RESULT_TOKENS = 50_000;
+
+export function taskActivities(around: TaskSurroundings): TaskActivities {
+  const { models, storage, offloader = (workspace): Offloader => workspace } = around;
+  const conversationOf = ({ run }: { run: string }) => new Conversation(storage, run);
+  const workspaceOf = (task: TaskRun, session: Session) =>
+    new Workspace(channelTo(session, task.workspaceId));
+
+  return {
+    dwsTaskBegin: clientActivity(around, ({ run, prompt, systemPrompt }) =>
+      conversationOf({ run }).advance(undefined, userMessage(prompt), { systemPrompt, prompt, messages: [] }),
+    ),
+
+    dwsTaskAsk: clientActivity(around, async (input, session) => {
+      const { task } = input;
+      const model = await openModel(models, task, session.signal);
+      return ask(input, model, workspaceOf(task, session), conversationOf(task));
+    }),
+
+    dwsTaskCall: clientActivity(around, async ({ task, entry, index, callId }, session) => {
+      const conversation = conversationOf(task);
+      const call = (await conversation.message(entry)).content.filter((block) => block.type === 'tool_call')[
+        index
+      ];
+      if (!call) throw new WorkspaceError('internal', `The model made no call ${index}.`);
+      const workspace = workspaceOf(task, session);
+      const { state, content } = await runCall(workspace, call, callId);
+      const result = await withinLimit(
+        { type: 'tool_result', id: call.id, name: call.name, state, output: content },
+        task.toolResultTokens ?? Math.min(RESULT_TOKENS, task.contextTokens / 4),
+        (rest) => offloader(workspace).offloadToolResult(task.id, rest, { callId: `${callId}.rest` }),
+      );
+      return { result: await conversation.put(result), state, text: textOf(result).slice(0, EVENT_CHARS) };
+    }),
+
+    dwsTaskSummarize: clientActivity(around, async ({ task, position, oldest }, session) => {
+      const conversation = conversationOf(task);
+      const context = await conversation.context(position);
+      const model = await openModel(models, task, session.signal);
+      const { text, usage } = await summarize(model, task, {
+        ...context,
+        messages: context.messages.slice(0, oldest),
+      });
+      return { summary: await conversation.put(text), usage };
+    }),
+
+    dwsTaskCompact: clientActivity(around, async ({ task, position, oldest, summary, callId }, session) => {
+      const conversation = conversationOf(task);
+      const context = await conversation.context(position);
+      const old = context.messages.splice(0, oldest);
+      if (context.summary === undefined) old.unshift(userMessage(context.prompt));
+      const path = await offloader(workspaceOf(task, session)).offloadContext(task.id, old, { callId });
+      context.summary = summaryNote(await conversation.get<string>(summary), path);
+      return {
+        path,
+        position: await conversation.advance(position, userMessage(context.summary, 'summary'), context),
+      };
+    }),
+
+    dwsTaskTranscribe: clientActivity(around, ({ task, position }) =>
+      conversationOf(task).transcribe(position),
+    ),
+
+    dwsTaskForget: clientActivity(around, (task) => conversationOf(task).forget()),
+  };
+}
