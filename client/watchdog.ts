@@ -77,7 +77,11 @@ export async function abortable<T>(
   const abort = () => controller.abort(null);
   signal.addEventListener('abort', abort);
   try {
-    return await client.withAbortSignal(controller.signal, request);
+    return await new Promise<T>((resolve, reject) => {
+      // A worker's own connection ignores the signal, and would hold a cancelled activity until its poll ends.
+      controller.signal.addEventListener('abort', () => reject(signal.reason as Error));
+      client.withAbortSignal(controller.signal, request).then(resolve, reject);
+    });
   } finally {
     signal.removeEventListener('abort', abort);
   }
