@@ -13,7 +13,8 @@ const PASSING = new Set([1, 2, 4, 8, 10, 14]);
 const REFUSED = new Set([7, 16]);
 
 function grpcErrorOf(error: unknown): { code: number; details: string } | undefined {
-  if (isGrpcServiceError(error)) return error;
+  // A worker's own connection has the server's words in the message alone.
+  if (isGrpcServiceError(error)) return { code: error.code, details: error.details || error.message };
   return error instanceof Error && error.cause ? grpcErrorOf(error.cause) : undefined;
 }
 
