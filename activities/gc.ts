@@ -54,7 +54,7 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
   }
 
   return {
-    dwsListHosts: activity(async () => {
+    dwsListHosts: activity(async ({ others }) => {
       const { client, info } = Context.current();
       const { pollers } = await client.workflowService.describeTaskQueue({
         namespace: info.namespace,
@@ -62,6 +62,7 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
         taskQueueType: WORKFLOW_QUEUE,
       });
       const hosts = new Set([id, ...pollers.flatMap(({ identity }) => hostOfIdentity(identity ?? '') ?? [])]);
+      if (others) hosts.delete(id);
       return [...hosts].map((name) => ({ host: name, queue: hostQueueOf(taskQueue, name) }));
     }),
 

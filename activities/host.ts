@@ -14,6 +14,7 @@ export interface HostOptions {
   /** The backends that this worker has enabled. */
   backends: Partial<Record<BackendType, Backend>>;
   allowDirs: string[];
+  capacity?: number;
   /** The worker's own state, which no workdir may hold or lie in. */
   home: string;
   secrets: Record<string, string>;

@@ -1,5 +1,6 @@
 import type { Step } from '../backends/backend.js';
 import type { Activities } from '../protocol/activities.js';
+import { Capacity } from './capacity.js';
 import { activity, type Attempt } from './edge.js';
 import type { Host } from './host.js';
 import type { Links } from './links.js';
@@ -12,8 +13,13 @@ const stepOf = ({ signal, report }: Attempt): Step => ({
 });
 
 export function lifecycleActivities(host: Host, links: Links): LifecycleActivities {
+  const capacity = new Capacity(host.options);
   return {
-    dwsPlace: activity((spec) => host.place(spec)),
+    dwsPlace: activity(async (target) => {
+      const placement = await host.place(target.backend);
+      if (placement.host !== undefined) await capacity.claim(host.nameOf(target));
+      return placement;
+    }),
 
     dwsOpen: activity(async ({ target, binding, resume }, attempt) => {
       const { backend, sandbox } = await host.admitted(target);
@@ -21,6 +27,7 @@ export function lifecycleActivities(host: Host, links: Links): LifecycleActiviti
       host.environment(target.backend);
       if (resume) await backend.resume(sandbox, stepOf(attempt));
       else await backend.open(sandbox, stepOf(attempt), { expectFiles: binding.sequence > 0 });
+      await capacity.unclaim(sandbox.name);
 
       const { signal } = attempt;
       const opened = await links.use(target, binding.generation, signal, (keeper) =>
@@ -43,6 +50,7 @@ export function lifecycleActivities(host: Host, links: Links): LifecycleActiviti
       const { backend, sandbox } = host.locate(target);
       links.drop(target);
       await (destroy ? backend.destroy(sandbox, stepOf(attempt)) : backend.close(sandbox, stepOf(attempt)));
+      await capacity.unclaim(sandbox.name);
     }),
   };
 }

@@ -2,10 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, mkdtemp, rmdir } from 'node:fs/promises';
 import path from 'node:path';
+import { usableSearchAttributes } from '../client/search-attributes.js';
 import type { Session } from '../client/session.js';
 import { toWorkspaceError } from '../client/temporal-errors.js';
 import { messageOf } from '../protocol/errors.js';
 import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
+import { searchAttributeNames, searchAttributes } from '../protocol/search-attributes.js';
 import { stateHome } from '../storage/home.js';
 import { openStorage } from '../storage/index.js';
 
@@ -25,6 +27,19 @@ export async function checkNamespace({ client, address }: Session): Promise<stri
   } catch (error) {
     throw toWorkspaceError(error, address);
   }
+}
+
+export async function checkSearchAttributes({ client, address }: Session): Promise<string> {
+  const { namespace } = client.options;
+  const usable = await usableSearchAttributes(client.connection, namespace);
+  const missing = searchAttributeNames.filter((name) => !usable.includes(name));
+  if (missing.length === 0) return usable.join(', ');
+  const quoted = (word: string) => (/^[\w.:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const flags = missing.map((name) => `--name ${name} --type ${searchAttributes[name]}`).join(' ');
+  throw new Error(
+    'Temporal UI cannot filter by those that are missing. Add them with: ' +
+      `temporal operator search-attribute create --address ${quoted(address)} --namespace ${quoted(namespace)} ${flags}`,
+  );
 }
 
 /** The server lists a dead worker as polling for minutes, so this has a worker answer for a workflow made to ask. */

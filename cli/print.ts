@@ -63,3 +63,9 @@ export function printTable(rows: Cell[][]): void {
 export function oneLine(text: string): string {
   return text.replace(/\p{Cc}+/gu, ' ');
 }
+
+export function formatLabels(labels: Record<string, string> = {}): string {
+  return Object.entries(labels)
+    .map((pair) => pair.join('='))
+    .join(', ');
+}

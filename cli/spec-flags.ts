@@ -10,6 +10,7 @@ export interface SpecFlags {
   backend?: BackendType;
   env?: Record<string, string>;
   secret?: string[];
+  label?: Record<string, string>;
 }
 
 /** Each sets the field of `backend` that has its name. */
@@ -27,7 +28,7 @@ const backendFlags = [
 
 export function addSpecFlags(command: Command): Command {
   return addBackendFlags(
-    command.option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override'),
+    command.option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override').option('--label <NAME=VALUE>', 'a label to find the workspace by; repeatable', collectPairs),
   );
 }
 
@@ -42,7 +43,7 @@ export function addBackendFlags(command: Command): Command {
 
 /** Whether the flags say anything about the spec. */
 export function hasSpecFlags(flags: SpecFlags): boolean {
-  return (flags.spec ?? flags.backend ?? flags.env ?? flags.secret ?? givenIn(flags)[0]) !== undefined;
+  return (flags.spec ?? flags.backend ?? flags.env ?? flags.secret ?? flags.label ?? givenIn(flags)[0]) !== undefined;
 }
 
 /**
@@ -66,7 +67,8 @@ export async function specFromFlags(flags: SpecFlags, current?: SpecDraft): Prom
     }
     backend[field] = value;
   }
-  return { ...base, backend } as WorkspaceSpec;
+  const labels = flags.label && { labels: { ...(base as WorkspaceSpec).labels, ...flags.label } };
+  return { ...base, ...labels, backend } as WorkspaceSpec;
 }
 
 function givenIn(flags: SpecFlags) {

@@ -17,6 +17,7 @@ export interface Following {
   onOutput?: (text: string) => void;
   onProgress?: (progress: Progress) => void;
   onApproval?: (approval: Approval) => unknown;
+  outageTimeoutMs?: number;
 }
 
 export interface FirstUpdate extends Pick<UpdateOptions, 'inputRef'> {
@@ -78,7 +79,7 @@ export async function followCall(
 async function poll(
   channel: Channel,
   first: FirstUpdate,
-  { callId, onOutput, onApproval }: Following,
+  { callId, onOutput, onApproval, outageTimeoutMs }: Following,
   watch: Watch,
 ): Promise<Ending> {
   const { name, input, ...payloads } = first;
@@ -87,7 +88,7 @@ async function poll(
   let approvalSeen = false;
   let reply = await channel.update<CallReply>(
     name,
-    [input, { ...payloads, callId, cursor, waitMs: FIRST_WAIT_MS }],
+    [input, { ...payloads, callId, cursor, outageTimeoutMs, waitMs: FIRST_WAIT_MS }],
     watch,
     { insist: name === 'cancelCall' },
   );

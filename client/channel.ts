@@ -12,6 +12,7 @@ import { abortable, watched, type Watch } from './watchdog.js';
 
 /** A worker killed in the middle of a workflow task costs this much. Histories are kept short enough to replay in it. */
 const WORKFLOW_TASK_TIMEOUT = '5s';
+const SUMMARY = 'An agent workspace. Send it the signals pause, resume, close or snapshot, with no payload.';
 const PROGRESS_MS = 500;
 const INSIST_MS = 500;
 
@@ -49,6 +50,7 @@ export class Channel {
         taskQueue,
         workflowIdConflictPolicy: 'USE_EXISTING',
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+        staticSummary: SUMMARY,
       });
 
     const signal = () => void this.signal(name, args, watch.signal).catch(() => undefined);
@@ -93,7 +95,7 @@ export class Channel {
       const last = await this.lastStatus(signal);
       return last ?? this.persist(signal, () => this.handle.query<StatusReply>(STATUS_QUERY));
     });
-    if (status.state === 'new') throw refusal(this.id, 'new', status.lastError?.message);
+    if (status.state === 'new') throw refusal(this.id, 'new', (status.outage ?? status.lastError)?.message);
     return status;
   }
 

@@ -97,7 +97,7 @@ async function diagnose(
     abortable(client, signal, () => client.withDeadline(Date.now() + PROBE_MS, ask));
   try {
     const status = await probe(() => client.workflow.getHandle(workflowId).query<StatusReply>(STATUS_QUERY));
-    return status.state === 'new' ? undefined : status.outage;
+    return status.outage;
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) return undefined;
     if (isStuck(error)) {

@@ -15,6 +15,7 @@ import { Channel } from './channel.js';
 import { download, readFile, upload, writeFile, type DownloadOptions, type UploadOptions } from './files.js';
 import { fork, type ForkOptions } from './fork.js';
 import { withAbsolutePaths } from './host-paths.js';
+import { hostOutage } from './hosts.js';
 import { changeState, takeSnapshot, type LifecycleOptions } from './lifecycle.js';
 import type { Offloader } from './offloader.js';
 import { collect, perform, runOperation, toToolResult } from './operations.js';
@@ -29,6 +30,8 @@ export interface AttachOptions {
   onOutput?: (text: string) => void;
   /** Hears that the call waits for approval. Returning true approves it, false denies it, and anything else leaves it. */
   onApproval?: (approval: Approval) => unknown;
+  /** How long the call waits for a host or backend that is away. The default is the spec's `limits.outageTimeoutMs`. */
+  outageTimeoutMs?: number;
 }
 
 export interface CallOptions extends AttachOptions {
@@ -50,7 +53,7 @@ export class Workspace implements Offloader {
 
   /** Runs a tool, at most once for its `callId`. A tool that fails gives a result, and does not throw. */
   async callTool(name: string, input: unknown = {}, options: CallOptions = {}): Promise<ToolResult> {
-    checkOptions(options, 'callId', 'signal', 'onOutput', 'onApproval');
+    checkOptions(options, 'callId', 'signal', 'onOutput', 'onApproval', 'outageTimeoutMs');
     const ending = await runOperation(this.channel, 'callTool', { name, input }, options);
     return toToolResult(ending, ending.callId);
   }
@@ -69,7 +72,7 @@ export class Workspace implements Offloader {
    * @throws `not_found` if there is no such call.
    */
   async attachCall(callId: string, options: AttachOptions = {}): Promise<ToolResult> {
-    checkOptions(options, 'signal', 'onOutput', 'onApproval');
+    checkOptions(options, 'signal', 'onOutput', 'onApproval', 'outageTimeoutMs');
     return this.join('attachCall', callId, options);
   }
 
@@ -80,7 +83,7 @@ export class Workspace implements Offloader {
 
   /** The calls that wait for approval, oldest first. Does not wake a paused workspace. */
   async listApprovals(): Promise<Approval[]> {
-    return (await this.status()).approvals;
+    return (await this.channel.knownStatus()).approvals;
   }
 
   /**
@@ -212,8 +215,10 @@ export class Workspace implements Offloader {
   }
 
   /** Does not wake a paused workspace. */
-  status(): Promise<WorkspaceStatus> {
-    return this.channel.knownStatus();
+  async status(): Promise<WorkspaceStatus> {
+    const status = await this.channel.knownStatus();
+    const outage = status.outage ?? (await hostOutage(this.channel.session, status));
+    return outage ? { ...status, outage } : status;
   }
 
   /** Waits until no call is running, and pauses the sandbox. Any call wakes it. */
@@ -245,7 +250,7 @@ export class Workspace implements Offloader {
 
   /** Oldest first. */
   async listSnapshots(): Promise<Snapshot[]> {
-    return (await this.status()).snapshots;
+    return (await this.channel.knownStatus()).snapshots;
   }
 
   async deleteSnapshot(snapshot: Snapshot | string, options?: LifecycleOptions): Promise<void> {

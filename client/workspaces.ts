@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { backendTypes } from '../protocol/backend-specs.js';
-import { workspaceId } from '../protocol/fields.js';
+import { labels, workspaceId } from '../protocol/fields.js';
 import type { GcOptions, GcReport } from '../protocol/gc.js';
 import { SUMMARY_MEMO, WORKSPACE_WORKFLOW } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
@@ -21,6 +21,8 @@ const listFilter = z.strictObject({
   state: z.enum(workspaceStates).optional(),
   backend: z.enum(backendTypes).optional(),
   host: z.string().optional(),
+  /** A workspace must have all of them. */
+  labels: labels.default({}),
 });
 
 /** A connection to the workspaces of one Temporal namespace. One is enough for a whole service. */
@@ -59,7 +61,8 @@ export class Workspaces {
 
   /** The workspaces that still have a workflow, by id. It needs no worker, and may lag a moment behind. */
   async list(filter: z.input<typeof listFilter> = {}): Promise<WorkspaceSummary[]> {
-    const wanted = Object.entries(parse(listFilter, filter, 'filter') as Record<string, string | undefined>);
+    const { labels: wantedLabels, ...fields } = parse(listFilter, filter, 'filter');
+    const wanted = Object.entries<string | undefined>(fields);
     const { client, taskQueue, address } = this.session;
     const query = `WorkflowType = '${WORKSPACE_WORKFLOW}' AND ExecutionStatus = 'Running'`;
     // While a workflow continues as new, both of its runs may be listed.
@@ -77,6 +80,7 @@ export class Workspaces {
       .filter((summary) =>
         wanted.every(([key, value]) => !value || summary[key as keyof WorkspaceSummary] === value),
       )
+      .filter((summary) => Object.entries(wantedLabels).every(([name, value]) => summary.labels?.[name] === value))
       .sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 

@@ -5,6 +5,7 @@ import type { CallRequest, Outcome, OutputSlice } from './calls.js';
 import type { GcOptions, GcReport } from './gc.js';
 import type { Binding, Inventory } from './keeper.js';
 import type { PermissionPolicy } from './permissions.js';
+import type { SearchAttributeName } from './search-attributes.js';
 import type { Progress } from './status.js';
 
 /** Where a workspace's sandbox is to live, and what its backend promises. */
@@ -83,8 +84,8 @@ export interface Heartbeat {
 
 /** All of a workspace's I/O. Each is safe to run again, and fails with an error code as the failure's type. */
 export interface Activities {
-  /** Checks a spec against what this worker allows, and chooses a host. It changes nothing. */
-  dwsPlace(backend: BackendSpec): Promise<Placement>;
+  /** Checks a spec against what this worker allows, and claims room on its host. */
+  dwsPlace(target: Target): Promise<Placement>;
   dwsOpen(input: OpenInput): Promise<Opened>;
   dwsPause(input: { target: Target; deep: boolean }): Promise<void>;
   /** Cancels the calls and ends the processes in a running sandbox, so that callers get their output before it goes. */
@@ -97,7 +98,15 @@ export interface Activities {
   dwsStageSkills(input: { workspaceId: string; skillPaths: string[]; packed?: BlobRef }): Promise<BlobRef>;
   /** Deletes what a workspace keeps in storage under a label, or all of it. */
   dwsForget(input: { workspaceId: string; label?: string }): Promise<void>;
-  dwsListHosts(input: object): Promise<{ host: string; queue: string }[]>;
+  /** The hosts that had a worker lately. With `others`, this worker's own is left out. */
+  dwsListHosts(input: { others?: boolean }): Promise<{ host: string; queue: string }[]>;
   /** Deals with the orphaned sandboxes that this worker can reach. */
   dwsCollect(input: GcOptions): Promise<GcReport>;
+}
+
+export interface OperatorActivities {
+  /** Those of our search attributes that the namespace has. */
+  dwsSearchAttributes(): Promise<SearchAttributeName[]>;
+  /** The record of a workflow's latest run, other than these. */
+  dwsRecall(input: { workflowId: string; laterRuns: string[] }): Promise<unknown>;
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Approval } from './approvals.js';
 import { attachment, blobRef, type Attachment, type BlobRef } from './blobs.js';
 import type { ErrorData } from './errors.js';
-import { callId } from './fields.js';
+import { callId, durationMs } from './fields.js';
 import type { OperationName } from './operations.js';
 import type { Interruption } from './tool-results.js';
 
@@ -20,6 +20,8 @@ export const callOptions = waitOptions.extend({
   cursor: z.int().min(0).optional(),
   /** The caller knows that the call waits for approval, so the update need not answer at once to say so. */
   approvalSeen: z.boolean().optional(),
+  /** How long this call waits out an outage, in place of the spec's `limits.outageTimeoutMs`. */
+  outageTimeoutMs: durationMs.optional(),
   /** Stands in for an input too large for history. */
   inputRef: blobRef.optional(),
 });

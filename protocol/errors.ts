@@ -25,6 +25,7 @@ export const errorCodes = [
   'server_unavailable',
   'no_worker',
   'host_unavailable',
+  'no_capacity',
   'backend_unavailable',
   'model_unavailable',
   'storage_unavailable',
@@ -81,4 +82,9 @@ export function toErrorData(error: unknown, fallback: ErrorCode = 'internal'): E
 
 export function fromErrorData({ code, message }: ErrorData): WorkspaceError {
   return new WorkspaceError(code, message);
+}
+
+export function hostUnavailable(host: string): ErrorData {
+  const message = `No worker is answering on host ${host}, which holds this sandbox. Start one there, with the same DWS_HOME.`;
+  return { code: 'host_unavailable', message };
 }

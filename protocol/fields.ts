@@ -17,6 +17,18 @@ export const callId = identifier;
 /** A path on the worker's host. The client makes a relative one absolute before it gets here. */
 export const hostPath = plainText.refine((path) => path.startsWith('/'), 'must be an absolute path');
 
+/** Temporal keeps them unencoded, as `name=value`, so that it can search them. */
+export const labels = z
+  .record(
+    z.string().regex(/^\w[\w./-]{0,62}$/, 'must be up to 63 letters, digits, "_", ".", "/" and "-"'),
+    z
+      .string()
+      .max(100)
+      .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not contain control characters'),
+  )
+  // The server allows a search attribute 2 KB.
+  .refine((all) => new TextEncoder().encode(JSON.stringify(all)).length <= 1024, 'must be at most 1 KiB in all');
+
 export const durationMs = z.int().positive();
 
 /** Names a secret that the worker holds. Only the name passes through Temporal. */

@@ -4,6 +4,9 @@ export const DEFAULT_ADDRESS = '127.0.0.1:7233';
 export const DEFAULT_TASK_QUEUE = 'dws';
 export const STATUS_QUERY = 'status';
 export const HOLDINGS_QUERY = 'holdings';
+export const RECORD_QUERY = 'record';
+/** Stands in for a signal that could not be decoded. Its argument is that signal's name. */
+export const UNREADABLE_SIGNAL = 'dwsUnreadable';
 /** The memo that holds a `WorkspaceSummary`, so that listing workspaces needs no worker. */
 export const SUMMARY_MEMO = 'dwsSummary';
 

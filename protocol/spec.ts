@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { backendSpec } from './backend-specs.js';
 import { WorkspaceError } from './errors.js';
-import { durationMs, hostPath } from './fields.js';
+import { durationMs, hostPath, labels } from './fields.js';
 import { formatBytes, limits } from './limits.js';
 import { mcpServer } from './mcp.js';
 import { parse } from './parse.js';
@@ -36,6 +36,8 @@ const lifecyclePolicy = z.strictObject({
 
 const workspaceSpec = z.strictObject({
   backend: backendSpec,
+  /** Your own names and values, to find workspaces by. */
+  labels: labels.optional(),
   /** Skills, or folders of skills, for a fresh workdir. */
   skillPaths: z.array(hostPath).default([]),
   /** MCP servers for a workdir that has no `.mcp`. */

@@ -23,6 +23,7 @@ export interface WorkspaceSummary {
   backend: BackendType;
   /** The host that holds the sandbox, for backends that are bound to one. */
   host?: string;
+  labels?: Record<string, string>;
 }
 
 export interface WorkspaceStatus extends WorkspaceSummary {
@@ -57,7 +58,7 @@ export interface WorkspaceStatus extends WorkspaceSummary {
 
 /** What the status query answers. A workflow that has not accepted a spec has no more to tell than why. */
 export type StatusReply =
-  WorkspaceStatus | ({ id: string; state: 'new' } & Pick<WorkspaceStatus, 'lastError'>);
+  WorkspaceStatus | ({ id: string; state: 'new' } & Pick<WorkspaceStatus, 'lastError' | 'outage'>);
 
 /** How a slow step is going. */
 export interface Progress {

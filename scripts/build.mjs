@@ -41,6 +41,7 @@ await build({
 const { BUNDLE_STAMP } = require('../dist/workers/workflow-code.js');
 const { code } = await bundleWorkflowCode({
   workflowsPath: require.resolve('#workflows'),
+  workflowInterceptorModules: [require.resolve('#workflow-interceptors')],
   logger: new DefaultLogger('WARN'),
 });
 // For its call-stack view, the SDK captures a stack trace at every promise that a workflow makes, which is much of

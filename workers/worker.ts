@@ -1,6 +1,8 @@
 import { Runtime, Worker, type NativeConnection } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
 import { createClientActivities } from '../activities/tasks/index.js';
+import { createOperatorActivities } from '../activities/tasks/operator.js';
+import { registerSearchAttributes } from '../client/search-attributes.js';
 import { CALL_BLOBS } from '../protocol/blobs.js';
 import { messageOf } from '../protocol/errors.js';
 import { clientQueueOf, hostQueueOf, workerIdentityOf } from '../protocol/names.js';
@@ -65,12 +67,14 @@ async function assemble(
   const { taskQueue, home, allowDirs, secrets } = settings;
   const hostId = await loadHostId(home);
   const deployment = await deploymentId(connection, namespace, settings);
+  await registerSearchAttributes(connection, namespace);
   const host = {
     id: hostId,
     deployment,
     taskQueue,
     home,
     allowDirs,
+    capacity: settings.capacity,
     secrets,
     backends: createBackends(settings),
   };
@@ -80,7 +84,7 @@ async function assemble(
   const common = {
     connection,
     namespace,
-    activities,
+    activities: { ...activities, ...createOperatorActivities() },
     identity: workerIdentityOf(process.pid, hostId),
     // An activity that follows a long call does little but wait.
     maxConcurrentActivityTaskExecutions: 2000,

@@ -1,5 +1,5 @@
 import { ActivityFailure, ApplicationFailure, TimeoutFailure } from '@temporalio/common';
-import { isErrorCode, messageOf, toErrorData, WorkspaceError } from '../protocol/errors.js';
+import { fromErrorData, hostUnavailable, isErrorCode, messageOf, toErrorData, WorkspaceError } from '../protocol/errors.js';
 
 /** The error that an activity threw, or that its timeout stands for. */
 export function fromFailure(failure: unknown, host?: string): WorkspaceError {
@@ -9,9 +9,8 @@ export function fromFailure(failure: unknown, host?: string): WorkspaceError {
     return new WorkspaceError(cause.type, cause.message);
   }
   if (cause instanceof TimeoutFailure) {
-    const message = host
-      ? `No worker is answering on host ${host}, which holds this sandbox. Start one there, with the same DWS_HOME.`
-      : 'No worker is answering for this sandbox. Start one with its backend enabled.';
+    if (host) return fromErrorData(hostUnavailable(host));
+    const message = 'No worker is answering for this sandbox. Start one with its backend enabled.';
     return new WorkspaceError('host_unavailable', message);
   }
   return new WorkspaceError('internal', messageOf(cause ?? failure));

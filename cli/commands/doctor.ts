@@ -5,6 +5,7 @@ import {
   checkDocker,
   checkNamespace,
   checkNode,
+  checkSearchAttributes,
   checkStateDirectory,
   checkStorage,
   checkWorker,
@@ -72,6 +73,7 @@ async function examineTemporal(flags: ConnectionFlags): Promise<Finding[]> {
     namespace.state === 'ok'
       ? await examine('worker', () => checkWorker(session))
       : skipped('worker', 'namespace');
+  const attributes = namespace.state === 'ok' ? [await examine('search attributes', () => checkSearchAttributes(session), 'warning')] : [];
   await close();
-  return [server, namespace, worker];
+  return [server, namespace, worker, ...attributes];
 }

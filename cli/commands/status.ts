@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { WorkspaceStatus } from '../../client/index.js';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
-import { printJson, printTable, type JsonFlag } from '../print.js';
+import { formatLabels, printJson, printTable, type JsonFlag } from '../print.js';
 
 export function status(program: Command): void {
   program
@@ -26,6 +26,7 @@ function rowsOf(status: WorkspaceStatus) {
     ['Reason', status.reason],
     ['Backend', status.backend],
     ['Host', status.host],
+    ['Labels', formatLabels(status.labels)],
     ['Sandbox', status.sandbox],
     ['Workdir', status.workdir],
     ['Pending', status.pending.join(', ')],

@@ -15,7 +15,7 @@ test('a workspace is local by default, and goes through its whole life', async (
   expect((await dws(['status', id])).stdout).toMatch(/^State +paused$/m);
   await until(async () => (await rig.workspaces.list({ state: 'paused' })).length > 0);
   expect((await dws(['ls', '--state', 'paused'])).stdout).toMatch(
-    new RegExp(`^ID .*\n${id} +paused +local +\\S+\n$`),
+    new RegExp(`^ID .*\n${id} +paused +local +\\S+.*\n$`),
   );
   expect(await dws.json(['resume', id])).toMatchObject({ state: 'ready' });
   expect(await dws.json(['close', id])).toMatchObject({ state: 'closed' });

@@ -3,15 +3,21 @@ import {
   CancellationScope,
   condition,
   continueAsNew,
+  defineQuery,
+  setHandler,
   uuid4,
   workflowInfo,
 } from '@temporalio/workflow';
+import { RECORD_QUERY } from '../../protocol/names.js';
 import type { StatusReply } from '../../protocol/status.js';
 import { Calls } from './calls.js';
+import { showDetails } from './details.js';
 import { Holds } from './holds.js';
 import { Lifecycle } from './lifecycle.js';
 import { listen, type Actor } from './messages.js';
 import { newRecord, type WorkspaceRecord } from './record.js';
+import { isRewound, recall } from './reset.js';
+import { SearchIndex } from './search-index.js';
 import { SentCalls } from './sent-calls.js';
 import { nextTimer, type Timer } from './timers.js';
 import { Workspace } from './workspace.js';
@@ -30,7 +36,32 @@ const EVENTS_PER_CARRIED_CALL = 20;
  * It runs for as long as there is anything to keep, and then returns its last status.
  */
 export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<StatusReply> {
-  const record = carried ?? newRecord();
+  let record = carried ?? newRecord();
+  if (record.rewound) {
+    // This actor only answers, until the record is up to date.
+    assemble({ ...record, calls: [], superseded: [] });
+    const rewound = record;
+    record = await CancellationScope.nonCancellable(() => recall(rewound));
+  }
+  const { actor, save } = assemble(record);
+  const { workspace, lifecycle } = actor;
+  const index = new SearchIndex(record);
+  showDetails(record);
+  if (carried?.rewound) workspace.enter(record.state, record.reason);
+
+  const root = CancellationScope.current();
+  root.cancelRequested.catch(() => lifecycle.submit({ callId: uuid4(), operation: 'close', input: {} }));
+
+  const ending = await CancellationScope.nonCancellable(() => Promise.race([
+ condition(isRewound).then(() => 'rewound' as const),
+ serve(actor, index, () => root.consideredCancelled)]));
+  if (ending === 'rewound') return continueAsNew<typeof dwsWorkspace>({ ...save(), rewound: true });
+  if (ending === 'rollover') return continueAsNew<typeof dwsWorkspace>(save());
+  if (root.consideredCancelled) await root.cancelRequested;
+  return workspace.status();
+}
+
+function assemble(record: WorkspaceRecord): { actor: Actor; save: () => WorkspaceRecord } {
   const workspace = new Workspace(record);
   const holds = new Holds();
   const sent = new SentCalls(record.sent);
@@ -39,17 +70,15 @@ export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<St
   const actor = { workspace, lifecycle, calls, holds };
   listen(actor);
 
-  const root = CancellationScope.current();
-  root.cancelRequested.catch(() => lifecycle.submit({ callId: uuid4(), operation: 'close', input: {} }));
-
-  const ending = await CancellationScope.nonCancellable(() => serve(actor, () => root.consideredCancelled));
-  if (ending === 'rollover') return continueAsNew<typeof dwsWorkspace>({ ...record, sent: sent.save() });
-  if (root.consideredCancelled) await root.cancelRequested;
-  return workspace.status();
+  const save = () => ({ ...record, sent: sent.save() });
+  setHandler(defineQuery(RECORD_QUERY), save, {
+    description: 'All that the workflow knows, for the run that follows a Reset. Its format may change.',
+  });
+  return { actor, save };
 }
 
 /** Runs lifecycle steps until the workflow should end or continue as new, and no update is in flight. */
-async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'rollover'> {
+async function serve(actor: Actor, index: SearchIndex, cancelled: () => boolean): Promise<'end' | 'rollover'> {
   const { workspace, lifecycle, calls, holds } = actor;
   const { record } = workspace;
   const over = () => !lifecycle.due && calls.none && (cancelled() || !hasAnythingToKeep(record));
@@ -69,7 +98,7 @@ async function serve(actor: Actor, cancelled: () => boolean): Promise<'end' | 'r
 
     if (over()) {
       await condition(() => calls.allClaimed || !over(), CLAIM_MS);
-      await condition(() => allHandlersFinished() || !over());
+      await condition(() => (allHandlersFinished() && index.current) || !over());
       if (over()) return 'end';
     } else if (rollover() && !lifecycle.due) {
       holds.released = true;

@@ -37,6 +37,7 @@ export class Call {
   outcome?: Outcome;
   /** Whether the sandbox may have heard of it. */
   sent = false;
+  private driving?: CancellationScope;
   private following?: CancellationScope;
 
   constructor(
@@ -45,7 +46,8 @@ export class Call {
   ) {}
 
   async run(): Promise<void> {
-    const outcome = await this.drive().catch((error: unknown) => this.outcomeFor(fromFailure(error)));
+    this.driving = new CancellationScope();
+    const outcome = await this.driving.run(() => this.drive()).catch((error: unknown) => this.outcomeFor(fromFailure(error)));
     this.outcome ??= outcome;
   }
 
@@ -57,7 +59,8 @@ export class Call {
   /** Ends the call without the keeper's word, because the sandbox is about to go. */
   abandon(reason: 'cancelled' | 'sandbox_lost'): void {
     this.outcome ??= reason === 'cancelled' ? CLOSED : REPLACED;
-    this.following?.cancel();
+    // Otherwise it could still reach the old sandbox, should its host return.
+    this.driving?.cancel();
   }
 
   /** The output from `cursor` on. With `follow`, it waits for some. */

@@ -18,7 +18,7 @@ import {
 } from '../../protocol/lifecycle.js';
 import type { Holdings } from '../../protocol/gc.js';
 import { secretsOf, type McpServer } from '../../protocol/mcp.js';
-import { HOLDINGS_QUERY, STATUS_QUERY } from '../../protocol/names.js';
+import { HOLDINGS_QUERY, STATUS_QUERY, UNREADABLE_SIGNAL } from '../../protocol/names.js';
 import { definitionOf, operationNames, type OperationName } from '../../protocol/operations.js';
 import { parse, suggest } from '../../protocol/parse.js';
 import { toFailure } from '../failures.js';
@@ -27,6 +27,7 @@ import type { Calls } from './calls.js';
 import type { Holds } from './holds.js';
 import type { Lifecycle } from './lifecycle.js';
 import { grant, type LifecycleRequest } from './record.js';
+import { isRewound } from './reset.js';
 import type { Workspace } from './workspace.js';
 
 export interface Actor {
@@ -52,9 +53,15 @@ interface Delivery {
   accept(signal?: string): () => Promise<unknown>;
 }
 
-/** Sets the handlers of every query, update and signal. Each takes its input, and then optional options. */
+const busy = () => new WorkspaceError('busy', 'The workspace cannot hold this update now. Send it again.');
+
+/**
+ * Sets the handlers of every query, update and signal. Each takes its input, and then optional options. While the
+ * record is out of date after a Reset, updates are refused, and signals wait for the next actor to listen.
+ */
 export function listen(actor: Actor): void {
   const { workspace, holds } = actor;
+  const resetting = () => isRewound() || workspace.record.rewound === true;
   setHandler(defineQuery(STATUS_QUERY), () => workspace.status(), {
     description: 'The state, the running calls, and what went wrong last.',
   });
@@ -75,9 +82,7 @@ export function listen(actor: Actor): void {
     const { name, description } = message;
     const validator = (input?: unknown, options?: unknown) => {
       try {
-        if (message.read(input, options ?? {}, () => 'new').futile || holds.released) {
-          throw new WorkspaceError('busy', 'The workspace cannot hold this update now. Send it again.');
-        }
+        if (resetting() || message.read(input, options ?? {}, () => 'new').futile || holds.released) throw busy();
       } catch (error) {
         throw toFailure(error);
       }
@@ -86,6 +91,7 @@ export function listen(actor: Actor): void {
     const update = (input?: unknown, options?: unknown) =>
       CancellationScope.nonCancellable(async () => {
         try {
+          if (resetting()) throw busy();
           return await message.read(input, options ?? {}, uuid4).accept()();
         } catch (error) {
           throw toFailure(error);
@@ -94,24 +100,27 @@ export function listen(actor: Actor): void {
     setHandler(defineUpdate<unknown, [unknown?, unknown?]>(name), update, { validator, description });
 
     const signal = (input?: unknown, options?: unknown) => {
+      if (isRewound()) return;
       try {
         message.read(input, options ?? {}, uuid4).accept(name);
       } catch (error) {
         workspace.noteError(name, error);
       }
     };
-    if (message.signal) setHandler(defineSignal<[unknown?, unknown?]>(name), signal, { description });
+    if (message.signal && !workspace.record.rewound) setHandler(defineSignal<[unknown?, unknown?]>(name), signal, { description });
   }
 
+  if (workspace.record.rewound) return;
   const signals = messages.filter((message) => message.signal).map(({ name }) => name);
-  setDefaultSignalHandler((name) => {
-    const problem = `There is no signal "${name.slice(0, 100)}" (${suggest(name, signals)})`;
+  setDefaultSignalHandler((given, argument) => {
+    const name = (given === UNREADABLE_SIGNAL ? String(argument) : given).slice(0, 100);
+    const problem = signals.includes(name) ? `The payload of signal "${name}" could not be decoded. Send it as JSON.` : `There is no signal "${name}" (${suggest(name, signals)})`;
     workspace.noteError('signal', new WorkspaceError('invalid_input', problem));
   });
 }
 
 function holdingsOf({ workspace: { record }, lifecycle }: Actor): Holdings {
-  if (!record.sandbox || lifecycle.busy) return 'busy';
+  if (!record.sandbox || record.rewound || lifecycle.busy) return 'busy';
   return [record.sandbox, ...record.superseded.map(({ sandbox }) => sandbox)].map(
     ({ slot, spec, placement }) => ({
       slot,
@@ -174,6 +183,7 @@ function callMessage({ workspace, calls }: Actor, operation: OperationName): Mes
         accept(signal) {
           if (operation === 'addMcp' && !inputRef) grant(workspace.record, secretsOf(input as McpServer));
           const call = calls.take(callId, request, signal);
+          call.entry.outageTimeoutMs = options.outageTimeoutMs;
           return () => calls.answer(call, options);
         },
       };
@@ -195,6 +205,7 @@ function attachMessage({ calls }: Actor, name: 'attachCall' | 'cancelCall', desc
         futile: !cancels && calls.isFutile(callId, options),
         accept(signal) {
           const call = calls.take(callId, undefined, signal);
+          call.entry.outageTimeoutMs = options.outageTimeoutMs ?? call.entry.outageTimeoutMs;
           if (cancels) call.cancel();
           return () => calls.answer(call, options);
         },

@@ -3,8 +3,9 @@ import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import { secretsOf } from '../../protocol/mcp.js';
 import { fromFailure } from '../failures.js';
 import { isOutage } from './machine.js';
+import { place } from './placement.js';
 import { grant, startOver, warn, type RequestOf, type SandboxRecord } from './record.js';
-import { place, type Sandbox } from './sandbox.js';
+import type { Sandbox } from './sandbox.js';
 import { changedFields, checkChange, checkOrigin, namedDirectory } from './spec-change.js';
 import type { Workspace } from './workspace.js';
 
@@ -31,7 +32,7 @@ export async function adoptSpec(
   // A new workspace takes the first slot, in which it finds the sandbox of a workflow that was terminated.
   if (!current && record.superseded.length === 0) record.slots = 0;
   const next: SandboxRecord = anew
-    ? { spec, placement: await place(spec), slot: record.slots, sequence: 0 }
+    ? { spec, placement: await place(workspace, spec, record.slots), slot: record.slots, sequence: 0 }
     : current;
 
   // Skills only ever go into a fresh workdir, so once there are files, newer ones are of no use.

@@ -52,6 +52,8 @@ export interface CallEntry {
   /** The keeper has the call in its journal. */
   confirmed?: boolean;
   cancel?: boolean;
+  /** The caller's choice, in place of the spec's. */
+  outageTimeoutMs?: number;
   /** Set while it waits for an answer. */
   approval?: Approval;
   decision?: ApprovalDecision;
@@ -74,6 +76,8 @@ export type LifecycleRequest =
 /** Everything that a workspace knows. It is plain data, and the argument with which the workflow continues as new. */
 export interface WorkspaceRecord {
   format: 1;
+  /** A Reset has put it out of date. See `reset.ts`. */
+  rewound?: boolean;
   state: State;
   reason?: string;
   sandbox?: SandboxRecord;

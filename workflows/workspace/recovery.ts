@@ -3,8 +3,8 @@ import type { BackendSpec } from '../../protocol/backend-specs.js';
 import { WorkspaceError } from '../../protocol/errors.js';
 import { fromFailure } from '../failures.js';
 import { open, prepare, unpack } from './opening.js';
+import { place } from './placement.js';
 import { now, warn, type SandboxRecord, type SnapshotEntry } from './record.js';
-import { place } from './sandbox.js';
 import { takeSnapshot } from './snapshots.js';
 import { namedDirectory } from './spec-change.js';
 import type { Workspace } from './workspace.js';
@@ -87,9 +87,10 @@ async function reopen({ sandbox }: Workspace): Promise<void> {
   await sandbox.open();
 }
 
-async function newSandbox({ record, sandbox }: Workspace, backend: BackendSpec): Promise<SandboxRecord> {
+async function newSandbox(workspace: Workspace, backend: BackendSpec): Promise<SandboxRecord> {
+  const { record, sandbox } = workspace;
   const spec = { ...sandbox.record.spec, backend };
-  return { spec, placement: await place(spec), slot: record.slots++, sequence: 0 };
+  return { spec, placement: await place(workspace, spec, record.slots), slot: record.slots++, sequence: 0 };
 }
 
 /** Opens `next`, fills it, and only then makes it the workspace's sandbox. If that fails, it is destroyed. */

@@ -6,15 +6,15 @@ import {
   uuid4,
   type ActivityOptions,
 } from '@temporalio/workflow';
-import type { Activities, CallInput, CallProgress, Placement, Target } from '../../protocol/activities.js';
+import type { Activities, CallInput, CallProgress, Target } from '../../protocol/activities.js';
 import type { Attachment } from '../../protocol/blobs.js';
 import { fromErrorData, hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Binding } from '../../protocol/keeper.js';
 import type { OperationArgument, OperationName, OperationOutput } from '../../protocol/operations.js';
-import type { Spec } from '../../protocol/spec.js';
 import { fromFailure } from '../failures.js';
 import { isOutage } from './machine.js';
-import { now, type SandboxRecord, type WorkspaceRecord } from './record.js';
+import { summaryOf } from './markdown.js';
+import { now, type CallEntry, type SandboxRecord, type WorkspaceRecord } from './record.js';
 
 /** What the workflow decides about a call. The sandbox adds where it goes. */
 export type CallMessage = Omit<
@@ -22,7 +22,7 @@ export type CallMessage = Omit<
   'target' | 'binding' | 'maxCommandTimeoutMs' | 'grants' | 'inventory'
 >;
 
-const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
+const LOCAL = { startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } } as const;
 
 /** Temporal retries an activity only when its worker dies or stops. Every other failure comes back typed. */
 const REMOTE: ActivityOptions = {
@@ -41,14 +41,6 @@ const STEP: ActivityOptions = {
 /** An operation that a lifecycle step needs is safe to repeat, and is repeated this often if the keeper dies. */
 const OPERATION_ATTEMPTS = 3;
 
-export async function place(spec: Spec): Promise<Placement> {
-  try {
-    return await local.dwsPlace(spec.backend);
-  } catch (failure) {
-    throw fromFailure(failure);
-  }
-}
-
 /** The workflow's handle on a sandbox: it runs the activities on the right queue, and rides out outages. */
 export class Sandbox {
   constructor(
@@ -58,13 +50,13 @@ export class Sandbox {
   ) {}
 
   /** Wakes the sandbox if it is open, and otherwise opens it. With `renew`, its calls and processes end. */
-  async open({ renew = false } = {}): Promise<void> {
+  async open({ renew = false, forCalls = false } = {}): Promise<void> {
     const { record } = this;
     const generation = renew || record.generation === undefined ? uuid4() : record.generation;
     if (record.sequence === 0) record.seeded = undefined;
     const binding = { generation, sequence: record.sequence };
     const input = { target: this.target, binding, resume: record.generation !== undefined };
-    const opened = await this.persist(() => this.remote(STEP).dwsOpen(input));
+    const opened = await this.persist(() => this.remote(STEP).dwsOpen(input), forCalls ? this.workspace.calls : []);
     record.generation = binding.generation;
     record.sequence = Math.max(record.sequence, opened.sequence);
     record.journal = opened.journal;
@@ -132,21 +124,29 @@ export class Sandbox {
   /** Gets the keeper's word on a call within a moment, from this very worker if it can reach the sandbox. */
   send(message: CallMessage): Promise<CallProgress> {
     const binding = this.binding;
-    return this.persist(async () => {
+    const summary = this.summaryOf(message);
+    const local = proxyLocalActivities<Activities>({ ...LOCAL, summary });
+    const attempt = async () => {
       const input = this.callInput(message, binding);
       const progress = await local.dwsTryCall(input).catch(() => null);
-      return this.heard(input, progress ?? (await this.remote().dwsCall(input)));
-    });
+      return this.heard(input, progress ?? (await this.remote({ summary }).dwsCall(input)));
+    };
+    return this.persist(attempt, this.workspace.calls.filter(({ callId }) => callId === message.callId));
   }
 
   /** Waits for a call's outcome, or its next output. Cancelling only stops the waiting. */
   async follow(message: CallMessage): Promise<CallProgress> {
     const input = { ...this.callInput(message, this.binding), follow: true };
     try {
-      return this.heard(input, await this.remote().dwsCall(input));
+      return this.heard(input, await this.remote({ summary: this.summaryOf(message) }).dwsCall(input));
     } catch (failure) {
       throw fromFailure(failure, this.record.placement.host);
     }
+  }
+
+  private summaryOf({ callId, request }: CallMessage): string {
+    const entry = this.workspace.calls.find((call) => call.callId === callId);
+    return summaryOf(entry?.name ?? request?.operation ?? 'attachCall', entry?.summary);
   }
 
   private get target(): Target {
@@ -187,9 +187,12 @@ export class Sandbox {
     return proxyActivities<Activities>({ ...REMOTE, ...options, taskQueue: this.record.placement.queue });
   }
 
-  /** Retries through an outage, here and not in Temporal's retry policy, so that `status` can show it. */
-  private async persist<T>(attempt: () => Promise<T>): Promise<T> {
-    const { outageTimeoutMs } = this.record.spec.limits;
+  /**
+   * Retries through an outage, here and not in Temporal's retry policy, so that `status` can show it. If `calls` wait
+   * for the attempt, it goes on for as long as the most patient of them chose.
+   */
+  private async persist<T>(attempt: () => Promise<T>, calls: CallEntry[] = []): Promise<T> {
+    const usualMs = this.record.spec.limits.outageTimeoutMs;
     let since: string | undefined;
     try {
       for (let delayMs = 250; ; delayMs = Math.min(delayMs * 2, 8000)) {
@@ -199,11 +202,13 @@ export class Sandbox {
           const error = fromFailure(failure, this.record.placement.host);
           if (!isOutage(error.code)) throw error;
           since ??= now();
+          const chosen = calls.map((call) => call.outageTimeoutMs ?? usualMs);
+          const outageTimeoutMs = chosen.length > 0 ? Math.max(...chosen) : usualMs;
           const leftMs = Date.parse(since) + outageTimeoutMs - Date.now();
           if (leftMs <= 0) {
             throw new WorkspaceError(
               error.code,
-              `${error.message} Gave up after ${outageTimeoutMs} ms (limits.outageTimeoutMs).`,
+              `${error.message} Gave up after ${outageTimeoutMs} ms (${outageTimeoutMs === usualMs ? 'limits.' : "the call's "}outageTimeoutMs).`,
             );
           }
           this.workspace.outage = { code: error.code, message: error.message, since };

@@ -64,7 +64,7 @@ async function performPlain(workspace: Workspace, traffic: Traffic, step: Step):
   if (step === 'open') {
     if (sandbox.record.generation === undefined) workspace.enter('initializing');
     await open(workspace);
-  } else if (step === 'wake') await sandbox.open();
+  } else if (step === 'wake') await sandbox.open({ forCalls: true });
   else if (step === 'rebuild') await rebuild(workspace);
   else if (step === 'pause' || step === 'stop') {
     if (step === 'pause' && sandbox.record.spec.lifecycle.snapshotOnPause)

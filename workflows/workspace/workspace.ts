@@ -54,6 +54,7 @@ export class Workspace {
       state: status.state,
       backend: status.backend,
       host: status.host,
+      labels: status.labels,
     };
     if (canonicalJson(summary) !== canonicalJson(workflowInfo().memo?.[SUMMARY_MEMO]))
       upsertMemo({ [SUMMARY_MEMO]: summary });
@@ -69,13 +70,14 @@ export class Workspace {
 
   status(): StatusReply {
     const { state, reason, sandbox, calls, queue, outage, lastError, warnings, inventory } = this.record;
-    if (state === 'new' || !sandbox) return { id: this.id, state: 'new', lastError };
+    if (state === 'new' || !sandbox) return { id: this.id, state: 'new', lastError, outage };
     return {
       id: this.id,
       state,
       reason,
       backend: sandbox.spec.backend.type,
       host: sandbox.placement.host,
+      labels: sandbox.spec.labels,
       sandbox: sandbox.name,
       workdir: sandbox.workdir,
       spec: sandbox.spec,

@@ -1,0 +1,40 @@
+import { Context } from '@temporalio/activity';
+import { usableSearchAttributes } from '../../client/search-attributes.js';
+import type { OperatorActivities } from '../../protocol/activities.js';
+import { RECORD_QUERY, WORKSPACE_WORKFLOW } from '../../protocol/names.js';
+import { searchAttributeNames, type SearchAttributeName } from '../../protocol/search-attributes.js';
+
+const ALL_TRUSTED_MS = 60_000;
+const SOME_TRUSTED_MS = 2000;
+const RECALL_MS = 10_000;
+
+/** What a workspace's workflow asks of Temporal itself. */
+export function createOperatorActivities(): OperatorActivities {
+  let known: { names: SearchAttributeName[]; until: number } | undefined;
+  return {
+    async dwsSearchAttributes() {
+      if (known && known.until > Date.now()) return known.names;
+      const { client, info } = Context.current();
+      const names = await usableSearchAttributes(client.connection, info.namespace);
+      const trustedMs = names.length === searchAttributeNames.length ? ALL_TRUSTED_MS : SOME_TRUSTED_MS;
+      known = { names, until: Date.now() + trustedMs };
+      return names;
+    },
+
+    dwsRecall({ workflowId, laterRuns }) {
+      const { client } = Context.current();
+      const id = workflowId.replace(/['\\]/g, '\\$&');
+      const query = `WorkflowType = '${WORKSPACE_WORKFLOW}' AND WorkflowId = '${id}'`;
+      return client.withDeadline(Date.now() + RECALL_MS, async () => {
+        let latest: { runId: string; startTime: Date } | undefined;
+        for await (const run of client.workflow.list({ query })) {
+          if (!laterRuns.includes(run.runId) && (!latest || run.startTime > latest.startTime)) latest = run;
+        }
+        const handle = latest && client.workflow.getHandle(workflowId, latest.runId);
+        if (!handle || (await handle.describe()).status.name === 'CONTINUED_AS_NEW')
+          throw new Error('The run that the Reset ended is not listed.');
+        return handle.query(RECORD_QUERY);
+      });
+    },
+  };
+}
