@@ -155,12 +155,21 @@ export class Channel {
         return await abortable(client, signal, attempt);
       } catch (thrown) {
         signal.throwIfAborted();
-        if (isWorkflowGone(thrown)) throw await this.ended(signal);
-        const error = toWorkspaceError(thrown, address);
-        if (!isPassing(thrown) && !hasCode(error, 'busy')) throw error;
+        if (isWorkflowGone(thrown)) {
+          if (!(await this.goesOn(signal))) throw await this.ended(signal);
+        } else {
+          const error = toWorkspaceError(thrown, address);
+          if (!isPassing(thrown) && !hasCode(error, 'busy')) throw error;
+        }
       }
       await sleep(delayMs * (0.5 + Math.random()), undefined, { signal });
     }
+  }
+
+  /** Whether a later run has taken over, as after a Reset. The first run of a new workflow has not. */
+  private async goesOn(signal: AbortSignal): Promise<boolean> {
+    const latest = await abortable(this.session.client, signal, () => this.handle.describe()).catch(() => undefined);
+    return latest?.status.name === 'RUNNING' && latest.runId !== latest.raw.workflowExecutionInfo?.firstRunId;
   }
 
   private async ended(signal: AbortSignal): Promise<WorkspaceError> {

@@ -6,9 +6,9 @@ import { version } from '@temporalio/worker/package.json';
 export const BUNDLE_STAMP = `// Temporal SDK ${version}\n`;
 
 /** The prebuilt bundle, which saves seconds at each start, unless the SDK installed is not the one that built it. */
-export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath'> {
+export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
   const bundle = readFileSync(require.resolve('#workflow-bundle'), 'utf8');
   return bundle.endsWith(BUNDLE_STAMP)
     ? { workflowBundle: { code: bundle.slice(0, -BUNDLE_STAMP.length) } }
-    : { workflowsPath: require.resolve('#workflows') };
+    : { workflowsPath: require.resolve('#workflows'), interceptors: { workflowModules: [require.resolve('#workflow-interceptors')] } };
 }

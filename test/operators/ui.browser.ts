@@ -1,6 +1,6 @@
 // An operator's tasks in Temporal UI. With DWS_SCREENSHOTS set to a directory, it saves what the docs show there.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { chromium } from 'playwright-core';
@@ -17,14 +17,16 @@ beforeAll(async () => {
   server = await startDevServer({ directory, uiPort });
   const origin = `http://127.0.0.1:${uiPort}`;
   workflows = `${origin}/namespaces/default/workflows`;
+  mkdirSync(rig.home);
+  writeFileSync(path.join(rig.home, 'host-id'), 'build-7\n');
   await rig.start({ address: server.address, worker: { backends: ['local'] } });
   browser = await chromium.launch({
     executablePath: process.env.DWS_TEST_CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim(),
     args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
   });
-  page = await browser.newPage({ viewport: { width: 1200, height: 760 } });
+  page = await browser.newPage({ viewport: { width: 1400, height: 1100 } });
   await page.route((url) => url.origin !== origin, (route) => route.abort());
-  ws = await rig.open({
+  ws = await rig.workspaces.initialize('session-42', {
     backend: { type: 'local' },
     labels: { team: 'search' },
     permissions: { mode: 'bypass', rules: [{ tool: 'Bash', pattern: 'echo deploy:*', behavior: 'ask' }] },
@@ -32,6 +34,7 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await browser?.close();
+  await ws?.destroy();
   await rig.stop().finally(() => server.stop());
   rmSync(directory, { recursive: true });
 });
@@ -48,7 +51,7 @@ async function signal(name, payload = undefined) {
   await page.getByRole('button', { name: 'More Actions' }).click();
   await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
   const dialog = page.locator('dialog[open]');
-  await dialog.getByLabel('Signal name').click();
+  await dialog.locator('button:has(#signal-select)').click();
   await page.getByRole('option', { name: new RegExp(`^\\s*${name}\\b`) }).click();
   if (payload !== undefined) await dialog.locator('.cm-content').fill(JSON.stringify(payload));
   await dialog.getByRole('button', { name: 'Submit' }).click();
