@@ -28,7 +28,9 @@ const backendFlags = [
 
 export function addSpecFlags(command: Command): Command {
   return addBackendFlags(
-    command.option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override').option('--label <NAME=VALUE>', 'a label to find the workspace by; repeatable', collectPairs),
+    command
+      .option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override')
+      .option('--label <NAME=VALUE>', 'a label to find the workspace by; repeatable', collectPairs),
   );
 }
 
@@ -43,7 +45,10 @@ export function addBackendFlags(command: Command): Command {
 
 /** Whether the flags say anything about the spec. */
 export function hasSpecFlags(flags: SpecFlags): boolean {
-  return (flags.spec ?? flags.backend ?? flags.env ?? flags.secret ?? flags.label ?? givenIn(flags)[0]) !== undefined;
+  return (
+    (flags.spec ?? flags.backend ?? flags.env ?? flags.secret ?? flags.label ?? givenIn(flags)[0]) !==
+    undefined
+  );
 }
 
 /**

@@ -168,7 +168,9 @@ export class Channel {
 
   /** Whether a later run has taken over, as after a Reset. The first run of a new workflow has not. */
   private async goesOn(signal: AbortSignal): Promise<boolean> {
-    const latest = await abortable(this.session.client, signal, () => this.handle.describe()).catch(() => undefined);
+    const latest = await abortable(this.session.client, signal, () => this.handle.describe()).catch(
+      () => undefined,
+    );
     return latest?.status.name === 'RUNNING' && latest.runId !== latest.raw.workflowExecutionInfo?.firstRunId;
   }
 

@@ -12,7 +12,8 @@ const TYPE_NUMBERS = { Keyword: 2, Int: 3, KeywordList: 7 };
 const typeOf = (name: SearchAttributeName) => TYPE_NUMBERS[searchAttributes[name]];
 
 /** A connection of the user's own may have no operator service. */
-const operatorOf = (connection: Connection) => (connection as { operatorService?: OperatorService }).operatorService;
+const operatorOf = (connection: Connection) =>
+  (connection as { operatorService?: OperatorService }).operatorService;
 
 /** Those that a workflow can safely set. One that cannot be checked just now is left out. */
 export function usableSearchAttributes(
@@ -46,7 +47,10 @@ export async function registerSearchAttributes(connection: Connection, namespace
   for (const name of searchAttributeNames.filter((name) => !usable.includes(name))) {
     await connection
       .withDeadline(Date.now() + ANSWER_MS, async () =>
-        operatorOf(connection)?.addSearchAttributes({ namespace, searchAttributes: { [name]: typeOf(name) } }),
+        operatorOf(connection)?.addSearchAttributes({
+          namespace,
+          searchAttributes: { [name]: typeOf(name) },
+        }),
       )
       .catch(() => undefined);
   }

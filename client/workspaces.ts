@@ -80,7 +80,9 @@ export class Workspaces {
       .filter((summary) =>
         wanted.every(([key, value]) => !value || summary[key as keyof WorkspaceSummary] === value),
       )
-      .filter((summary) => Object.entries(wantedLabels).every(([name, value]) => summary.labels?.[name] === value))
+      .filter((summary) =>
+        Object.entries(wantedLabels).every(([name, value]) => summary.labels?.[name] === value),
+      )
       .sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 

@@ -27,7 +27,10 @@ export const labels = z
       .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not contain control characters'),
   )
   // The server allows a search attribute 2 KB.
-  .refine((all) => new TextEncoder().encode(JSON.stringify(all)).length <= 1024, 'must be at most 1 KiB in all');
+  .refine(
+    (all) => new TextEncoder().encode(JSON.stringify(all)).length <= 1024,
+    'must be at most 1 KiB in all',
+  );
 
 export const durationMs = z.int().positive();
 

@@ -31,7 +31,11 @@ const workerOptions = z.strictObject({
   /** The directories under which a spec may name a path on this host. The default is none. */
   allowDirs: z.array(directory).default([]),
   /** A host that has this many sandboxes open leaves new workspaces to others. The default is no limit. */
-  capacity: z.int().min(0).optional().describe('leave new workspaces to other hosts once this many sandboxes are open'),
+  capacity: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('leave new workspaces to other hosts once this many sandboxes are open'),
   /** What `{ secret: "NAME" }` may stand for, by name. */
   secrets: z.record(text, z.string()).default({}),
   /** Model providers by name, beside those in the environment. A key is only ever sent to the URL beside it. */

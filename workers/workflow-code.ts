@@ -10,5 +10,8 @@ export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflow
   const bundle = readFileSync(require.resolve('#workflow-bundle'), 'utf8');
   return bundle.endsWith(BUNDLE_STAMP)
     ? { workflowBundle: { code: bundle.slice(0, -BUNDLE_STAMP.length) } }
-    : { workflowsPath: require.resolve('#workflows'), interceptors: { workflowModules: [require.resolve('#workflow-interceptors')] } };
+    : {
+        workflowsPath: require.resolve('#workflows'),
+        interceptors: { workflowModules: [require.resolve('#workflow-interceptors')] },
+      };
 }

@@ -1,5 +1,12 @@
 import { ActivityFailure, ApplicationFailure, TimeoutFailure } from '@temporalio/common';
-import { fromErrorData, hostUnavailable, isErrorCode, messageOf, toErrorData, WorkspaceError } from '../protocol/errors.js';
+import {
+  fromErrorData,
+  hostUnavailable,
+  isErrorCode,
+  messageOf,
+  toErrorData,
+  WorkspaceError,
+} from '../protocol/errors.js';
 
 /** The error that an activity threw, or that its timeout stands for. */
 export function fromFailure(failure: unknown, host?: string): WorkspaceError {

@@ -13,7 +13,12 @@ import type { ToolDefinition, ToolResult } from '../protocol/tool-results.js';
 import { clientActivityOptions, killingOnCancel } from './client-activities.js';
 import { fromFailure, toFailure } from './failures.js';
 
-const OUTAGES: ErrorCode[] = ['host_unavailable', 'no_capacity', 'backend_unavailable', 'storage_unavailable'];
+const OUTAGES: ErrorCode[] = [
+  'host_unavailable',
+  'no_capacity',
+  'backend_unavailable',
+  'storage_unavailable',
+];
 
 /** A handle on a workspace, for workflow code. `taskQueue` is that of the workspaces' workers, by default `dws`. */
 export function workspace(id: string, { taskQueue = DEFAULT_TASK_QUEUE } = {}): WorkflowWorkspace {

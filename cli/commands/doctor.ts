@@ -73,7 +73,10 @@ async function examineTemporal(flags: ConnectionFlags): Promise<Finding[]> {
     namespace.state === 'ok'
       ? await examine('worker', () => checkWorker(session))
       : skipped('worker', 'namespace');
-  const attributes = namespace.state === 'ok' ? [await examine('search attributes', () => checkSearchAttributes(session), 'warning')] : [];
+  const attributes =
+    namespace.state === 'ok'
+      ? [await examine('search attributes', () => checkSearchAttributes(session), 'warning')]
+      : [];
   await close();
   return [server, namespace, worker, ...attributes];
 }

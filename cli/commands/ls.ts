@@ -23,7 +23,9 @@ export function ls(program: Command): void {
     .option('--json', 'print JSON')
     .action(async (flags: Flags) => {
       const { state, backend, host, label: labels } = flags;
-      const found = await withWorkspaces(flags, (workspaces) => workspaces.list({ state, backend, host, labels }));
+      const found = await withWorkspaces(flags, (workspaces) =>
+        workspaces.list({ state, backend, host, labels }),
+      );
       printList(found, flags, {
         ID: (workspace) => workspace.id,
         STATE: (workspace) => workspace.state,

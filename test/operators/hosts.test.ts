@@ -73,11 +73,16 @@ describeS3('two hosts', () => {
     await onB.snapshot();
     await workerB.kill();
     const idle = await until(async () => (await onB.status()).outage, 150_000);
-    expect(idle).toMatchObject({ code: 'host_unavailable', message: expect.stringContaining(workerB.hostId) });
+    expect(idle).toMatchObject({
+      code: 'host_unavailable',
+      message: expect.stringContaining(workerB.hostId),
+    });
     expect((await onA.status()).outage).toBeUndefined();
 
     const patient = bash(onB, 'touch late');
-    await expect(bash(onB, 'true', { outageTimeoutMs: 1 })).rejects.toMatchObject({ code: 'host_unavailable' });
+    await expect(bash(onB, 'true', { outageTimeoutMs: 1 })).rejects.toMatchObject({
+      code: 'host_unavailable',
+    });
     await onB.restore(undefined, { elsewhere: true });
     expect(await patient).toMatchObject({ state: 'interrupted', metadata: { reason: 'sandbox_lost' } });
     expect(await sh(onB, 'cat file')).toBe('kept\n');

@@ -22,10 +22,19 @@ beforeAll(async () => {
   await rig.start({ address: server.address, worker: { backends: ['local'] } });
   browser = await chromium.launch({
     executablePath: process.env.DWS_TEST_CHROMIUM ?? execFileSync('which', ['chromium']).toString().trim(),
-    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+    args: [
+      '--disable-gpu',
+      '--disable-quic',
+      '--disable-background-networking',
+      '--disable-component-update',
+      '--disable-sync',
+    ],
   });
   page = await browser.newPage({ viewport: { width: 1400, height: 1100 } });
-  await page.route((url) => url.origin !== origin, (route) => route.abort());
+  await page.route(
+    (url) => url.origin !== origin,
+    (route) => route.abort(),
+  );
   ws = await rig.workspaces.initialize('session-42', {
     backend: { type: 'local' },
     labels: { team: 'search' },
@@ -44,7 +53,8 @@ let runId;
 beforeEach(async () => ({ runId } = await rig.handleOf(ws).describe()));
 
 async function screenshot(name) {
-  if (process.env.DWS_SCREENSHOTS) await page.screenshot({ path: path.join(process.env.DWS_SCREENSHOTS, `${name}.png`) });
+  if (process.env.DWS_SCREENSHOTS)
+    await page.screenshot({ path: path.join(process.env.DWS_SCREENSHOTS, `${name}.png`) });
 }
 
 async function signal(name, payload = undefined) {

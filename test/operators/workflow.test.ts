@@ -39,9 +39,19 @@ test('a signal with an empty payload works, and one that cannot be decoded shows
   for (const [name, encoding, data, check] of [
     ['pause', 'json/plain', '', ({ state }) => state === 'paused'],
     ['resume', 'json/plain', 'null', ({ state }) => state === 'ready'],
-    ['close', 'json/plain', '{oops', ({ lastError }) => /"close" could not be decoded/.test(lastError.message)],
+    [
+      'close',
+      'json/plain',
+      '{oops',
+      ({ lastError }) => /"close" could not be decoded/.test(lastError.message),
+    ],
     ['pause', 'binary/other', 'x', ({ lastError }) => /"pause" could not be decoded/.test(lastError.message)],
-    ['__temporal_x', 'json/plain', '1', ({ lastError }) => /no signal "__temporal_x"/.test(lastError.message)],
+    [
+      '__temporal_x',
+      'json/plain',
+      '1',
+      ({ lastError }) => /no signal "__temporal_x"/.test(lastError.message),
+    ],
   ]) {
     await send(name, encoding, data);
     await until(async () => check(await ws.status()));
@@ -49,35 +59,40 @@ test('a signal with an empty payload works, and one that cannot be decoded shows
   expect(await sh(ws, 'echo alive')).toBe('alive\n');
 });
 
-test.each(['first', 'later'])('a Reset to the %s task repeats nothing, and forgets nothing', async (point) => {
-  const workdir = rig.newDir();
-  const tally = path.join(rig.newDir(), 'tally');
-  const ws = await rig.open({ backend: { type: 'local', workdir } });
-  const tasks = (await eventsOf(ws)).filter((event) => event.workflowTaskCompletedEventAttributes);
-  const handle = rig.handleOf(ws);
+test.each(['first', 'later'])(
+  'a Reset to the %s task repeats nothing, and forgets nothing',
+  async (point) => {
+    const workdir = rig.newDir();
+    const tally = path.join(rig.newDir(), 'tally');
+    const ws = await rig.open({ backend: { type: 'local', workdir } });
+    const tasks = (await eventsOf(ws)).filter((event) => event.workflowTaskCompletedEventAttributes);
+    const handle = rig.handleOf(ws);
 
-  // The workflow makes this call's id, and the restore then empties the journal.
-  await handle.executeUpdate('callTool', { args: [{ name: 'Bash', input: { command: `echo a >> ${tally}` } }] });
-  await ws.snapshot({ name: 'kept' });
-  await ws.restore();
-  await sh(ws, `echo b >> ${tally}; echo newer > file`);
-  await handle.signal('close');
-  await ws.resume();
-  const command = `echo c >> ${tally}; ${awaitFile('go')}; echo done`;
-  const running = bash(ws, command);
-  running.catch(() => undefined);
-  await until(() => readFileSync(tally, 'utf8').includes('c'));
+    // The workflow makes this call's id, and the restore then empties the journal.
+    await handle.executeUpdate('callTool', {
+      args: [{ name: 'Bash', input: { command: `echo a >> ${tally}` } }],
+    });
+    await ws.snapshot({ name: 'kept' });
+    await ws.restore();
+    await sh(ws, `echo b >> ${tally}; echo newer > file`);
+    await handle.signal('close');
+    await ws.resume();
+    const command = `echo c >> ${tally}; ${awaitFile('go')}; echo done`;
+    const running = bash(ws, command);
+    running.catch(() => undefined);
+    await until(() => readFileSync(tally, 'utf8').includes('c'));
 
-  await rig.temporal.workflowService.resetWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: handle.workflowId },
-    workflowTaskFinishEventId: tasks.at(point === 'first' ? 0 : -1).eventId,
-    requestId: randomUUID(),
-  });
+    await rig.temporal.workflowService.resetWorkflowExecution({
+      namespace: 'default',
+      workflowExecution: { workflowId: handle.workflowId },
+      workflowTaskFinishEventId: tasks.at(point === 'first' ? 0 : -1).eventId,
+      requestId: randomUUID(),
+    });
 
-  expect(await sh(ws, 'touch go; cat file')).toBe('newer\n');
-  expect((await running).text).toBe('done\n');
-  expect(readFileSync(tally, 'utf8')).toBe('a\nb\nc\n');
-  expect(await ws.status()).toMatchObject({ state: 'ready', snapshots: [{ id: 'kept' }], warnings: [] });
-  expect((await rig.workspaces.gc({ dryRun: true })).orphans).toEqual([]);
-});
+    expect(await sh(ws, 'touch go; cat file')).toBe('newer\n');
+    expect((await running).text).toBe('done\n');
+    expect(readFileSync(tally, 'utf8')).toBe('a\nb\nc\n');
+    expect(await ws.status()).toMatchObject({ state: 'ready', snapshots: [{ id: 'kept' }], warnings: [] });
+    expect((await rig.workspaces.gc({ dryRun: true })).orphans).toEqual([]);
+  },
+);

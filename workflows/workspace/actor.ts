@@ -52,9 +52,12 @@ export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<St
   const root = CancellationScope.current();
   root.cancelRequested.catch(() => lifecycle.submit({ callId: uuid4(), operation: 'close', input: {} }));
 
-  const ending = await CancellationScope.nonCancellable(() => Promise.race([
- condition(isRewound).then(() => 'rewound' as const),
- serve(actor, index, () => root.consideredCancelled)]));
+  const ending = await CancellationScope.nonCancellable(() =>
+    Promise.race([
+      condition(isRewound).then(() => 'rewound' as const),
+      serve(actor, index, () => root.consideredCancelled),
+    ]),
+  );
   if (ending === 'rewound') return continueAsNew<typeof dwsWorkspace>({ ...save(), rewound: true });
   if (ending === 'rollover') return continueAsNew<typeof dwsWorkspace>(save());
   if (root.consideredCancelled) await root.cancelRequested;
@@ -78,7 +81,11 @@ function assemble(record: WorkspaceRecord): { actor: Actor; save: () => Workspac
 }
 
 /** Runs lifecycle steps until the workflow should end or continue as new, and no update is in flight. */
-async function serve(actor: Actor, index: SearchIndex, cancelled: () => boolean): Promise<'end' | 'rollover'> {
+async function serve(
+  actor: Actor,
+  index: SearchIndex,
+  cancelled: () => boolean,
+): Promise<'end' | 'rollover'> {
   const { workspace, lifecycle, calls, holds } = actor;
   const { record } = workspace;
   const over = () => !lifecycle.due && calls.none && (cancelled() || !hasAnythingToKeep(record));

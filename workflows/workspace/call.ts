@@ -47,7 +47,9 @@ export class Call {
 
   async run(): Promise<void> {
     this.driving = new CancellationScope();
-    const outcome = await this.driving.run(() => this.drive()).catch((error: unknown) => this.outcomeFor(fromFailure(error)));
+    const outcome = await this.driving
+      .run(() => this.drive())
+      .catch((error: unknown) => this.outcomeFor(fromFailure(error)));
     this.outcome ??= outcome;
   }
 

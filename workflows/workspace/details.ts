@@ -55,7 +55,10 @@ function render(record: WorkspaceRecord): string {
       inventory?.mcps ?? [],
       (server) => `${code(server.name)} ${server.state} ${server.error ? code(server.error) : ''}`,
     ),
-    line('Last error', lastError && `${message(`${lastError.operation}: ${lastError.message}`)} at ${lastError.at}`),
+    line(
+      'Last error',
+      lastError && `${message(`${lastError.operation}: ${lastError.message}`)} at ${lastError.at}`,
+    ),
     list('Warnings', [...warnings, ...(inventory?.warnings ?? [])], message),
   ]
     .filter(Boolean)

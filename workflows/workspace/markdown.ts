@@ -2,7 +2,12 @@
 
 /** One line of at most `length` characters. */
 function clip(text: string, length: number): string {
-  const characters = Array.from(text.slice(0, length * 4).replace(/\s+/g, ' ').trim());
+  const characters = Array.from(
+    text
+      .slice(0, length * 4)
+      .replace(/\s+/g, ' ')
+      .trim(),
+  );
   return characters.length > length ? `${characters.slice(0, length - 1).join('')}…` : characters.join('');
 }
 

@@ -82,7 +82,8 @@ export function listen(actor: Actor): void {
     const { name, description } = message;
     const validator = (input?: unknown, options?: unknown) => {
       try {
-        if (resetting() || message.read(input, options ?? {}, () => 'new').futile || holds.released) throw busy();
+        if (resetting() || message.read(input, options ?? {}, () => 'new').futile || holds.released)
+          throw busy();
       } catch (error) {
         throw toFailure(error);
       }
@@ -107,14 +108,17 @@ export function listen(actor: Actor): void {
         workspace.noteError(name, error);
       }
     };
-    if (message.signal && !workspace.record.rewound) setHandler(defineSignal<[unknown?, unknown?]>(name), signal, { description });
+    if (message.signal && !workspace.record.rewound)
+      setHandler(defineSignal<[unknown?, unknown?]>(name), signal, { description });
   }
 
   if (workspace.record.rewound) return;
   const signals = messages.filter((message) => message.signal).map(({ name }) => name);
   setDefaultSignalHandler((given, argument) => {
     const name = (given === UNREADABLE_SIGNAL ? String(argument) : given).slice(0, 100);
-    const problem = signals.includes(name) ? `The payload of signal "${name}" could not be decoded. Send it as JSON.` : `There is no signal "${name}" (${suggest(name, signals)})`;
+    const problem = signals.includes(name)
+      ? `The payload of signal "${name}" could not be decoded. Send it as JSON.`
+      : `There is no signal "${name}" (${suggest(name, signals)})`;
     workspace.noteError('signal', new WorkspaceError('invalid_input', problem));
   });
 }

@@ -24,7 +24,8 @@ export async function place({ id, record }: Workspace, spec: Spec, slot: number)
       if (!Array.isArray(answer)) return answer;
 
       const reasons = [...new Set(answer.map(({ message }) => message))].slice(0, SHOWN_REFUSALS).join(' ');
-      if (answer.every(({ code }) => code === 'not_allowed')) throw new WorkspaceError('not_allowed', reasons);
+      if (answer.every(({ code }) => code === 'not_allowed'))
+        throw new WorkspaceError('not_allowed', reasons);
       const message = `No host can take the workspace. ${reasons}`;
       const leftMs = Date.parse(since) + outageTimeoutMs - Date.now();
       if (leftMs <= 0) {

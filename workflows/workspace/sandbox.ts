@@ -56,7 +56,10 @@ export class Sandbox {
     if (record.sequence === 0) record.seeded = undefined;
     const binding = { generation, sequence: record.sequence };
     const input = { target: this.target, binding, resume: record.generation !== undefined };
-    const opened = await this.persist(() => this.remote(STEP).dwsOpen(input), forCalls ? this.workspace.calls : []);
+    const opened = await this.persist(
+      () => this.remote(STEP).dwsOpen(input),
+      forCalls ? this.workspace.calls : [],
+    );
     record.generation = binding.generation;
     record.sequence = Math.max(record.sequence, opened.sequence);
     record.journal = opened.journal;
@@ -131,7 +134,10 @@ export class Sandbox {
       const progress = await local.dwsTryCall(input).catch(() => null);
       return this.heard(input, progress ?? (await this.remote({ summary }).dwsCall(input)));
     };
-    return this.persist(attempt, this.workspace.calls.filter(({ callId }) => callId === message.callId));
+    return this.persist(
+      attempt,
+      this.workspace.calls.filter(({ callId }) => callId === message.callId),
+    );
   }
 
   /** Waits for a call's outcome, or its next output. Cancelling only stops the waiting. */

@@ -55,7 +55,8 @@ export class SearchIndex {
     };
     const changes = usable.flatMap((name) => {
       const key = { name, type: TYPES[searchAttributes[name]] };
-      const same = canonicalJson(workflowInfo().typedSearchAttributes.get(key)) === canonicalJson(values[name]);
+      const same =
+        canonicalJson(workflowInfo().typedSearchAttributes.get(key)) === canonicalJson(values[name]);
       return same ? [] : [{ key, value: values[name] ?? null } as SearchAttributeUpdatePair];
     });
     if (changes.length > 0) upsertSearchAttributes(changes);
