@@ -15,7 +15,16 @@ const layers = {
   permissions: ['protocol'],
   storage: ['protocol'],
   archive: ['protocol'],
-  workers: ['protocol', 'client', 'workflows', 'activities', 'backends', 'storage', 'permissions'],
+  workers: [
+    'protocol',
+    'client',
+    'workflows',
+    'activities',
+    'activities/tasks',
+    'backends',
+    'storage',
+    'permissions',
+  ],
   // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
   cli: ['protocol', 'client', 'storage'],
 };

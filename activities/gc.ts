@@ -59,6 +59,7 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
       const { pollers } = await client.workflowService.describeTaskQueue({
         namespace: info.namespace,
         taskQueue: { name: taskQueue },
+        // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the SDK does not export the enum
         taskQueueType: WORKFLOW_QUEUE,
       });
       const hosts = new Set([id, ...pollers.flatMap(({ identity }) => hostOfIdentity(identity ?? '') ?? [])]);

@@ -19,6 +19,7 @@ export async function hostOutage(
       client.workflowService.describeTaskQueue({
         namespace: client.options.namespace,
         taskQueue: { name: hostQueueOf(taskQueue, host) },
+        // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the SDK does not export the enum
         taskQueueType: ACTIVITY_QUEUE,
       }),
     )

@@ -49,6 +49,7 @@ export async function registerSearchAttributes(connection: Connection, namespace
       .withDeadline(Date.now() + ANSWER_MS, async () =>
         operatorOf(connection)?.addSearchAttributes({
           namespace,
+          // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the SDK does not export the enum
           searchAttributes: { [name]: typeOf(name) },
         }),
       )
