@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/common';
 import type { Backend, FoundSandbox, Step } from '../backends/backend.js';
 import type { Activities } from '../protocol/activities.js';
-import { backendSpec, type BackendType } from '../protocol/backend-specs.js';
+import { defaultSpecOf, type BackendKey } from '../protocol/backend-specs.js';
 import { messageOf } from '../protocol/errors.js';
 import type { GcReport, Holdings, Orphan } from '../protocol/gc.js';
 import { HOLDINGS_QUERY, hostOfIdentity, hostQueueOf, workflowIdOf } from '../protocol/names.js';
@@ -19,7 +19,7 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
 
   /** `none` if the workspace has no workflow, and `other` if it has one that does not know this sandbox. */
   async function ownerOf(
-    type: BackendType,
+    key: BackendKey,
     backend: Backend,
     found: FoundSandbox,
   ): Promise<'its' | 'other' | 'none'> {
@@ -35,18 +35,18 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
     }
     const holdings = await handle.query<Holdings>(HOLDINGS_QUERY);
     if (holdings === 'busy') return 'its';
-    const here = holdings.filter((held) => held.backend === type && (!backend.hostBound || held.host === id));
+    const here = holdings.filter((held) => held.backend === key && (!backend.hostBound || held.host === id));
     return here.some(({ slot }) => host.nameOf({ workspaceId, slot }) === found.name) ? 'its' : 'other';
   }
 
   async function dispose(
-    type: BackendType,
+    key: BackendKey,
     backend: Backend,
     found: FoundSandbox,
     action: Orphan['action'],
     step: Step,
   ) {
-    const sandbox = { ...found, spec: backendSpec.parse({ type }), secret: host.secret };
+    const sandbox = { ...found, spec: defaultSpecOf(key), secret: host.secret };
     if (action === 'deleted') await backend.destroy(sandbox, step);
     // Where closing may take the files with it, the sandbox is only stopped.
     else if (backend.keepsFiles(sandbox.spec)) await backend.close(sandbox, step);
@@ -75,28 +75,28 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
           report.problems.push(`${what} on host ${id}: ${messageOf(error).slice(0, 300)}`);
         });
 
-      async function collect(type: BackendType, backend: Backend, found: FoundSandbox): Promise<void> {
-        const owner = await ownerOf(type, backend, found);
+      async function collect(key: BackendKey, backend: Backend, found: FoundSandbox): Promise<void> {
+        const owner = await ownerOf(key, backend, found);
         if (owner === 'its') return;
         const action = deleteData ? 'deleted' : found.running ? 'stopped' : 'kept';
         if (!dryRun && action !== 'kept') {
           if (deleteData && owner === 'none') await storage.remove(host.folderOf(found.workspaceId));
-          await dispose(type, backend, found, action, { signal, progress: () => undefined });
+          await dispose(key, backend, found, action, { signal, progress: () => undefined });
         }
         const { workspaceId, name } = found;
         report.orphans.push({
           workspaceId,
           sandbox: name,
-          backend: type,
+          backend: key,
           host: backend.hostBound ? id : undefined,
           action,
         });
       }
 
-      for (const [type, backend] of Object.entries(backends) as [BackendType, Backend][]) {
-        await attempt(`Backend ${type}`, async () => {
+      for (const [key, backend] of Object.entries(backends) as [BackendKey, Backend][]) {
+        await attempt(`Backend ${key}`, async () => {
           for (const found of await backend.list(deployment, signal)) {
-            await attempt(`Sandbox ${found.name}`, () => collect(type, backend, found));
+            await attempt(`Sandbox ${found.name}`, () => collect(key, backend, found));
           }
         });
       }

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Backend, Sandbox } from '../backends/backend.js';
 import type { Placement, Target } from '../protocol/activities.js';
-import type { BackendSpec, BackendType } from '../protocol/backend-specs.js';
-import { WorkspaceError } from '../protocol/errors.js';
+import { backendKeyOf, type BackendKey, type BackendSpec } from '../protocol/backend-specs.js';
+import { messageOf, WorkspaceError } from '../protocol/errors.js';
 import type { SecretRef } from '../protocol/fields.js';
 import { hostQueueOf } from '../protocol/names.js';
+import { suggest } from '../protocol/parse.js';
 import { checkHostPath, checkHostPaths } from './allowed-paths.js';
 
 export interface HostOptions {
@@ -12,7 +13,7 @@ export interface HostOptions {
   deployment: string;
   taskQueue: string;
   /** The backends that this worker has enabled. */
-  backends: Partial<Record<BackendType, Backend>>;
+  backends: Partial<Record<BackendKey, Backend>>;
   allowDirs: string[];
   capacity?: number;
   /** The worker's own state, which no workdir may hold or lie in. */
@@ -36,7 +37,7 @@ export class Host {
   }
 
   reaches({ host, backend }: Target): boolean {
-    return (host === undefined || host === this.options.id) && backend.type in this.options.backends;
+    return (host === undefined || host === this.options.id) && backendKeyOf(backend) in this.options.backends;
   }
 
   nameOf({ workspaceId, slot }: Pick<Target, 'workspaceId' | 'slot'>): string {
@@ -65,7 +66,7 @@ export class Host {
       spec,
       secret: this.secret,
     };
-    return { backend: this.backendFor(spec.type), sandbox };
+    return { backend: this.backendFor(spec), sandbox };
   }
 
   /** For a path on this host that is to be read. */
@@ -96,19 +97,35 @@ export class Host {
   };
 
   private async admit(spec: BackendSpec): Promise<Backend> {
-    const backend = this.backendFor(spec.type);
+    const backend = this.backendFor(spec);
+    try {
+      backend.check?.(spec);
+    } catch (error) {
+      if (error instanceof WorkspaceError) throw error;
+      throw new WorkspaceError('invalid_input', `Invalid backend.options: ${messageOf(error)}`);
+    }
     await checkHostPaths(spec, this.options);
     return backend;
   }
 
-  private backendFor(type: BackendType): Backend {
+  private backendFor(spec: BackendSpec): Backend {
     const { backends } = this.options;
-    const backend = Object.hasOwn(backends, type) ? backends[type] : undefined;
+    const key = backendKeyOf(spec);
+    const backend = Object.hasOwn(backends, key) ? backends[key] : undefined;
     if (backend) return backend;
-    const enabled = Object.keys(backends);
+
+    const keys = Object.keys(backends);
+    if (spec.type === 'custom') {
+      const names = keys.flatMap((known) => known.split(':')[1] ?? []);
+      throw new WorkspaceError(
+        'not_allowed',
+        `The worker has no custom backend "${spec.name}" (${suggest(spec.name, names)}). Pass it to createWorker in customBackends.`,
+      );
+    }
+    const enabled = keys.filter((known) => !known.startsWith('custom:'));
     throw new WorkspaceError(
       'not_allowed',
-      `The worker has not enabled the ${type} backend. Start it with --backends ${[...enabled, type].join(',')}.`,
+      `The worker has not enabled the ${key} backend. Start it with --backends ${[...enabled, key].join(',')}.`,
     );
   }
 }

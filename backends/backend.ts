@@ -1,4 +1,4 @@
-import type { BackendSpec } from '../protocol/backend-specs.js';
+import type { BackendSpec, SpecOf } from '../protocol/backend-specs.js';
 import type { SecretRef } from '../protocol/fields.js';
 import type { Link } from './link.js';
 
@@ -45,6 +45,12 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
   /** Spec fields that can never change. The others can while the workspace is closed, and `env` can at any time. */
   readonly pinnedFields: readonly string[];
 
+  /**
+   * Throws if the spec is wrong in a way that its schema cannot know. It runs before a sandbox is opened or linked to.
+   * An error that is not a `WorkspaceError` becomes `invalid_input`.
+   */
+  check?(spec: Spec): void;
+
   /** Whether the workdir outlives `close`. */
   keepsFiles(spec: Spec): boolean;
 
@@ -82,3 +88,10 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
    */
   list(deployment: string, signal: AbortSignal): Promise<FoundSandbox[]>;
 }
+
+/** A backend of the user's own. Only it knows its `options`, so it must check them. */
+export interface CustomBackend extends Backend<SpecOf<'custom'>> {
+  check(spec: SpecOf<'custom'>): void;
+}
+
+export type CustomSandbox = Sandbox<SpecOf<'custom'>>;

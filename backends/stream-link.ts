@@ -1,4 +1,5 @@
 import http2 from 'node:http2';
+import { Socket } from 'node:net';
 import { Duplex, type Readable, type Writable } from 'node:stream';
 import { finished, pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,6 +12,18 @@ export interface KeeperStreams {
   stderr: Readable;
   /** Lets go of the streams, without ending the process. */
   detach(): void;
+}
+
+/** A link over a keeper's standard streams, which it destroys when it closes. They do not keep the worker alive. */
+export function linkOverStreams({ stdin, stdout, stderr }: Omit<KeeperStreams, 'detach'>): Link {
+  const streams = [stdin, stdout, stderr];
+  for (const stream of streams) if (stream instanceof Socket) stream.unref();
+  return new StreamLink({
+    stdin,
+    stdout,
+    stderr,
+    detach: () => streams.forEach((stream) => stream.destroy()),
+  });
 }
 
 const WINDOW_BYTES = 4 * 1024 * 1024;

@@ -7,7 +7,7 @@ import { readSpecFile, type SpecDraft } from './spec-file.js';
 
 export interface SpecFlags {
   spec?: string;
-  backend?: BackendType;
+  backend?: BackendType | 'custom';
   env?: Record<string, string>;
   secret?: string[];
   label?: Record<string, string>;

@@ -19,7 +19,7 @@ import { Workspace } from './workspace.js';
 
 const listFilter = z.strictObject({
   state: z.enum(workspaceStates).optional(),
-  backend: z.enum(backendTypes).optional(),
+  backend: z.enum([...backendTypes, 'custom']).optional(),
   host: z.string().optional(),
   /** A workspace must have all of them. */
   labels: labels.default({}),

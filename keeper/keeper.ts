@@ -157,7 +157,7 @@ export class Keeper {
         `Its disk was rolled back: the journal ends at entry ${this.journal.sequence}, not ${sequence}.`,
       );
     }
-    if (!fs.existsSync(this.options.workdir)) throw lost(`Its workdir ${this.options.workdir} was deleted.`);
+    if (isDeleted(this.options.workdir)) throw lost(`Its workdir ${this.options.workdir} was deleted.`);
   }
 
   private entryOf(callId: string): Entry {
@@ -165,6 +165,12 @@ export class Keeper {
     if (!entry) throw new WorkspaceError('not_found', `The journal has no call "${callId}".`);
     return entry;
   }
+}
+
+/** A mounted directory that was deleted on the host is still found, but has neither links nor entries. */
+function isDeleted(directory: string): boolean {
+  if (!fs.existsSync(directory)) return true;
+  return fs.statSync(directory).nlink === 0 && fs.readdirSync(directory).length === 0;
 }
 
 const lost = (why: string) => new WorkspaceError('sandbox_lost', `The sandbox has lost its state. ${why}`);

@@ -12,6 +12,26 @@ const localSpec = z.strictObject({
   env: environment.default({}),
 });
 
+const bubblewrapSpec = z.strictObject({
+  type: z.literal('bubblewrap'),
+  /** Bound at /workspace, and never deleted. Without it, the worker picks a directory, which `destroy` removes. */
+  hostWorkdir: hostPath.optional(),
+  env: environment.default({}),
+  /** With `true`, the sandbox shares the host's network, loopback included. */
+  network: z.boolean().default(true),
+});
+
+export const customBackendName = z.string().regex(/^[\w-]{1,60}$/, 'must be 1 to 60 letters, digits, _ or -');
+
+const customSpec = z.strictObject({
+  type: z.literal('custom'),
+  /** One of the worker's `customBackends`. */
+  name: customBackendName,
+  /** The backend checks them, on the worker. */
+  options: z.record(z.string(), z.unknown()).default({}),
+  env: environment.default({}),
+});
+
 const dockerSpec = z.strictObject({
   type: z.literal('docker'),
   baseImage: z
@@ -62,13 +82,33 @@ const e2bSpec = z.strictObject({
   denyOut: z.array(z.string().min(1)).default([]),
 });
 
-export const backendSpec = z.discriminatedUnion('type', [localSpec, dockerSpec, e2bSpec]);
+export const backendSpec = z.discriminatedUnion('type', [
+  localSpec,
+  bubblewrapSpec,
+  customSpec,
+  dockerSpec,
+  e2bSpec,
+]);
 
 export type BackendSpec = z.output<typeof backendSpec>;
-export type BackendType = BackendSpec['type'];
-export type SpecOf<Type extends BackendType> = Extract<BackendSpec, { type: Type }>;
+/** The backends that come with this package. */
+export type BackendType = Exclude<BackendSpec['type'], 'custom'>;
+export type SpecOf<Type extends BackendSpec['type']> = Extract<BackendSpec, { type: Type }>;
 
-export const backendTypes = backendSpec.options.map((option) => option.shape.type.value);
+export const backendTypes = backendSpec.options
+  .map((option) => option.shape.type.value)
+  .filter((type) => type !== 'custom');
+
+/** What a worker knows a backend by. */
+export type BackendKey = BackendType | `custom:${string}`;
+
+export const backendKeyOf = (spec: BackendSpec): BackendKey =>
+  spec.type === 'custom' ? `custom:${spec.name}` : spec.type;
+
+export function defaultSpecOf(key: BackendKey): BackendSpec {
+  const [type, name] = key.split(':');
+  return backendSpec.parse(name === undefined ? { type } : { type, name });
+}
 
 /** The fields of any backend that name a directory on the worker's host. */
 export const hostPathFields = ['workdir', 'hostWorkdir'] as const;

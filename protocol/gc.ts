@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { BackendType } from './backend-specs.js';
+import type { BackendKey } from './backend-specs.js';
 
 export const gcOptions = z.strictObject({
   /** Only reports what it would do. */
@@ -13,7 +13,7 @@ export type GcOptions = z.input<typeof gcOptions>;
 export interface Orphan {
   workspaceId: string;
   sandbox: string;
-  backend: BackendType;
+  backend: BackendKey;
   host?: string;
   /** What was done, or in a dry run would be. `kept`: it was stopped already, and its data stays. */
   action: 'stopped' | 'deleted' | 'kept';
@@ -26,4 +26,4 @@ export interface GcReport {
 }
 
 /** What a workspace's workflow answers when asked which sandboxes are its own. `busy`: it may be making one. */
-export type Holdings = { slot: number; backend: BackendType; host?: string }[] | 'busy';
+export type Holdings = { slot: number; backend: BackendKey; host?: string }[] | 'busy';

@@ -1,5 +1,5 @@
 import type { Approval, ApprovalDecision } from './approvals.js';
-import type { BackendType } from './backend-specs.js';
+import type { BackendSpec } from './backend-specs.js';
 import type { ErrorData } from './errors.js';
 import type { McpHealth } from './mcp.js';
 import type { PermissionRule } from './permissions.js';
@@ -20,7 +20,7 @@ export type WorkspaceState = (typeof workspaceStates)[number];
 export interface WorkspaceSummary {
   id: string;
   state: WorkspaceState;
-  backend: BackendType;
+  backend: BackendSpec['type'];
   /** The host that holds the sandbox, for backends that are bound to one. */
   host?: string;
   labels?: Record<string, string>;

@@ -1,17 +1,22 @@
 import type { Backend } from '../backends/backend.js';
+import { createBubblewrapBackend } from '../backends/bubblewrap/index.js';
 import { createDockerBackend } from '../backends/docker/index.js';
 import { createE2bBackend } from '../backends/e2b/index.js';
 import { createLocalBackend } from '../backends/local/index.js';
-import type { BackendType, SpecOf } from '../protocol/backend-specs.js';
+import type { BackendKey, BackendType, SpecOf } from '../protocol/backend-specs.js';
 import type { WorkerSettings } from './options.js';
 
 const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<SpecOf<Type>> } = {
   local: ({ home }) => createLocalBackend(home),
+  bubblewrap: createBubblewrapBackend,
   docker: () => createDockerBackend(),
   e2b: createE2bBackend,
 };
 
 /** None of them reaches for its provider before a workspace needs it. */
-export function createBackends(settings: WorkerSettings): Partial<Record<BackendType, Backend>> {
-  return Object.fromEntries(settings.backends.map((type) => [type, factories[type](settings)]));
+export function createBackends(settings: WorkerSettings): Partial<Record<BackendKey, Backend>> {
+  return Object.fromEntries<Backend>([
+    ...settings.backends.map((type) => [type, factories[type](settings)] as const),
+    ...Object.entries(settings.customBackends).map(([name, backend]) => [`custom:${name}`, backend] as const),
+  ]);
 }

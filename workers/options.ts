@@ -6,6 +6,7 @@ import { backendTypes } from '../protocol/backend-specs.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
 import { stateHome } from '../storage/home.js';
+import { customBackends } from './custom-backends.js';
 
 const text = z.string().min(1);
 const directory = text.transform((given) => path.resolve(given));
@@ -23,11 +24,12 @@ const workerOptions = z.strictObject({
   home: directory.default(stateHome),
   /** Overrides `DWS_STORAGE`. */
   storage: text.optional(),
-  /** The default is every backend but `local`, which gives whoever can start a workflow a shell on this host. */
+  /** The default is every backend but `local` and `bubblewrap`, whose commands run on this host as the worker's user. */
   backends: z
     .array(z.enum(backendTypes))
-    .min(1)
-    .default(backendTypes.filter((type) => type !== 'local')),
+    .default(backendTypes.filter((type) => type !== 'local' && type !== 'bubblewrap')),
+  /** Backends of your own, by the `name` that a spec of type `custom` gives. */
+  customBackends: customBackends.default({}),
   /** The directories under which a spec may name a path on this host. The default is none. */
   allowDirs: z.array(directory).default([]),
   /** A host that has this many sandboxes open leaves new workspaces to others. The default is no limit. */

@@ -7,7 +7,7 @@ import { formatLabels, printList, type JsonFlag } from '../print.js';
 
 interface Flags extends ConnectionFlags, JsonFlag {
   state?: WorkspaceState;
-  backend?: BackendType;
+  backend?: BackendType | 'custom';
   host?: string;
   label?: Record<string, string>;
 }
@@ -17,7 +17,9 @@ export function ls(program: Command): void {
     .command('ls')
     .description('list the workspaces')
     .addOption(new Option('--state <state>', 'only those in this state').choices(workspaceStates))
-    .addOption(new Option('--backend <type>', 'only those on this backend').choices(backendTypes))
+    .addOption(
+      new Option('--backend <type>', 'only those on this backend').choices([...backendTypes, 'custom']),
+    )
     .option('--host <id>', 'only those on this host')
     .option('--label <NAME=VALUE>', 'only those with this label; repeatable', collectPairs)
     .option('--json', 'print JSON')

@@ -8,7 +8,7 @@ export function worker(program: Command): void {
     .description('run a worker for a Temporal server of your own')
     .option(
       '--backends <types>',
-      `any of ${backendTypes.join(',')} (default: all but local)`,
+      `any of ${backendTypes.join(',')} (default: all but local and bubblewrap)`,
       collectBackends,
     )
     .action((flags: WorkerFlags & { backends?: BackendType[] }) =>

@@ -1,12 +1,10 @@
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import path from 'node:path';
+import { countLabelled } from '../support/labels.js';
 import { contract } from './suite.js';
 
 contract({
   backend: () => ({ type: 'local' }),
-  count: (rig, id) =>
-    readdirSync(path.join(rig.home, 'local')).filter((name) =>
-      readFileSync(path.join(rig.home, 'local', name, 'sandbox.json'), 'utf8').includes(id),
-    ).length,
+  count: (rig, id) => countLabelled(path.join(rig.home, 'local'), 'sandbox.json', id),
   vanish: (_, { workdir }) => rmSync(workdir, { recursive: true }),
 });

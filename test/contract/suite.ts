@@ -12,8 +12,10 @@ import { snapshots } from './parts/snapshots.js';
 
 /** How the suite uses one backend. */
 export interface Subject {
+  /** The parts to run when DWS_TEST_PARTS names none. The default is all. */
+  parts?: string[];
   /** Starts what the backend needs, and returns options for the worker. */
-  setUp?(): object | Promise<object>;
+  setUp?(rig: Rig): object | Promise<object>;
   tearDown?(): unknown;
   /** The backend spec of a new workspace whose files outlive `close`. */
   backend(rig: Rig): object;
@@ -29,7 +31,7 @@ const parts = { calls, commands, fileTools, transfer, skills, offload, mcp, life
 export function contract(subject: Subject) {
   const rig = new Rig();
   let shared;
-  beforeAll(async () => rig.start({ worker: await subject.setUp?.() }));
+  beforeAll(async () => rig.start({ worker: await subject.setUp?.(rig) }));
   afterAll(async () => {
     try {
       await rig.stop();
@@ -47,7 +49,8 @@ export function contract(subject: Subject) {
     /** One workspace for all tests that leave its state alone, since opening one takes time. */
     shared: () => (shared ??= open()),
   };
-  const chosen = process.env.DWS_TEST_PARTS?.split(',') ?? Object.keys(parts);
+  const chosen = process.env.DWS_TEST_PARTS?.split(',') ?? subject.parts ?? Object.keys(parts);
   for (const [name, part] of Object.entries(parts))
     if (chosen.includes(name)) describe(name, () => part(context));
+  return rig;
 }

@@ -14,7 +14,13 @@ function evaluate(expression) {
 const entries = {
   'durable-workspace': ['Workspace', 'WorkspaceError', 'Workspaces'],
   'durable-workspace/in-workflow': ['workspace'],
-  'durable-workspace/worker': ['createWorker', 'workspacesPlugin'],
+  'durable-workspace/worker': [
+    'createWorker',
+    'keeperArguments',
+    'keeperProgram',
+    'linkOverStreams',
+    'workspacesPlugin',
+  ],
   'durable-workspace/workflows': ['dwsGc', 'dwsTask', 'dwsWorkspace'],
 };
 

@@ -6,7 +6,13 @@ Runtime.install({ logger: new DefaultLogger('WARN') });
 // A test run that dies must not leave workers behind.
 process.on('disconnect', () => process.exit(1));
 
-createWorker(JSON.parse(process.argv[2])).then(async (worker) => {
+const options = JSON.parse(process.argv[2]);
+// A custom backend comes as a module, the name of its factory there, and that function's arguments.
+for (const [name, [module, factory, ...args]] of Object.entries(options.customBackends ?? {})) {
+  options.customBackends[name] = require(module)[factory](...args);
+}
+
+createWorker(options).then(async (worker) => {
   const stopped = worker.run();
   process.send(worker.hostId);
   process.channel.unref();

@@ -8,6 +8,7 @@ import {
   uuid4,
 } from '@temporalio/workflow';
 import { answer } from '../../protocol/approvals.js';
+import { backendKeyOf } from '../../protocol/backend-specs.js';
 import { callOptions, callTarget, waitOptions, type CallRequest } from '../../protocol/calls.js';
 import { fromErrorData, WorkspaceError } from '../../protocol/errors.js';
 import {
@@ -128,7 +129,7 @@ function holdingsOf({ workspace: { record }, lifecycle }: Actor): Holdings {
   return [record.sandbox, ...record.superseded.map(({ sandbox }) => sandbox)].map(
     ({ slot, spec, placement }) => ({
       slot,
-      backend: spec.backend.type,
+      backend: backendKeyOf(spec.backend),
       host: placement.host,
     }),
   );

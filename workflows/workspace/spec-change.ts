@@ -1,4 +1,4 @@
-import { hostPathFields } from '../../protocol/backend-specs.js';
+import { hostPathFields, type BackendSpec } from '../../protocol/backend-specs.js';
 import { canonicalJson } from '../../protocol/canonical.js';
 import { WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
@@ -9,9 +9,10 @@ export function changedFields(
   sandbox: SandboxRecord,
   next: Spec,
 ): { pinned: string[]; whenClosed: string[] } {
-  const before: Record<string, unknown> = sandbox.spec.backend;
-  const after: Record<string, unknown> = next.backend;
+  const before = fieldsOf(sandbox.spec.backend);
+  const after = fieldsOf(next.backend);
   if (before.type !== after.type) return { pinned: ['type'], whenClosed: [] };
+  if (before.type === 'custom' && before.name !== after.name) return { pinned: ['name'], whenClosed: [] };
 
   const changed = Object.keys({ ...before, ...after }).filter(
     // `env` is sent with each call.
@@ -19,6 +20,14 @@ export function changedFields(
   );
   const isPinned = (field: string) => sandbox.placement.pinnedFields.includes(field);
   return { pinned: changed.filter(isPinned), whenClosed: changed.filter((field) => !isPinned(field)) };
+}
+
+/** Each option of a custom backend is a field of its own, such as `options.region`. */
+function fieldsOf(backend: BackendSpec): Record<string, unknown> {
+  if (backend.type !== 'custom') return backend;
+  const { options, ...fields } = backend;
+  const entries = Object.entries(options).map(([name, value]) => [`options.${name}`, value] as const);
+  return { ...fields, ...Object.fromEntries(entries) };
 }
 
 /** @throws `spec_conflict`, naming each field that cannot change now. */

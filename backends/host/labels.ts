@@ -15,19 +15,14 @@ export async function writeLabel(root: string, sandbox: SandboxIdentity, running
 }
 
 /** A directory with no readable label is being made or removed, or is not ours. */
-export async function readLabels(parent: string): Promise<FoundSandbox[]> {
+export async function readLabels(parent: string, deployment: string): Promise<FoundSandbox[]> {
   const found: FoundSandbox[] = [];
   for (const name of existsSync(parent) ? await readdir(parent) : []) {
     const label = await readFile(path.join(parent, name, LABEL), 'utf8')
       .then((text) => JSON.parse(text) as FoundSandbox)
       .catch(() => undefined);
-    if (label)
-      found.push({
-        name,
-        deployment: label.deployment,
-        workspaceId: label.workspaceId,
-        running: label.running,
-      });
+    if (label?.deployment === deployment)
+      found.push({ name, deployment, workspaceId: label.workspaceId, running: label.running });
   }
   return found;
 }

@@ -1,0 +1,50 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import path from 'node:path';
+import { messageOf, WorkspaceError } from '../../protocol/errors.js';
+import type { SandboxIdentity } from '../backend.js';
+import { writeLabel } from './labels.js';
+
+/** What a sandbox keeps in the worker's home: its label, the keeper's state, and the workdir unless one is named. */
+export class SandboxDirectory {
+  readonly root: string;
+  readonly stateDir: string;
+  readonly workdir: string;
+
+  constructor(
+    parent: string,
+    private readonly sandbox: SandboxIdentity,
+    namedWorkdir: string | undefined,
+  ) {
+    this.root = path.join(parent, sandbox.name);
+    this.stateDir = path.join(this.root, 'state');
+    this.workdir = namedWorkdir ?? path.join(this.root, 'workdir');
+  }
+
+  get exists(): boolean {
+    return existsSync(this.root);
+  }
+
+  /** Makes what is missing, and labels the sandbox as running. */
+  async make({ expectFiles }: { expectFiles: boolean }): Promise<void> {
+    if (expectFiles) this.checkKept();
+    await mkdir(this.stateDir, { recursive: true, mode: 0o700 });
+    await this.label({ running: true });
+    await mkdir(this.workdir, { recursive: true }).catch((error: unknown) => {
+      throw new WorkspaceError(
+        'backend_failed',
+        `Cannot use ${this.workdir} as the workdir: ${messageOf(error)}`,
+      );
+    });
+  }
+
+  /** @throws `sandbox_lost` if one of the directories is gone. */
+  checkKept(directories = [this.workdir, this.stateDir]): void {
+    const missing = directories.find((directory) => !existsSync(directory));
+    if (missing) throw new WorkspaceError('sandbox_lost', `The directory ${missing} is gone.`);
+  }
+
+  label({ running }: { running: boolean }): Promise<void> {
+    return writeLabel(this.root, this.sandbox, running);
+  }
+}

@@ -1,0 +1,29 @@
+import * as z from 'zod';
+import type { CustomBackend } from '../backends/backend.js';
+import { customBackendName } from '../protocol/backend-specs.js';
+
+const method = z.custom((value) => typeof value === 'function', 'must be a function');
+
+const members = z.object({
+  hostBound: z.boolean(),
+  pinnedFields: z.array(z.string().startsWith('options.')),
+  check: method,
+  keepsFiles: method,
+  open: method,
+  resume: method,
+  pause: method,
+  close: method,
+  destroy: method,
+  connect: method,
+  list: method,
+} satisfies Record<keyof CustomBackend, z.ZodType>);
+
+/** Each backend is checked, and not copied: it may be an instance of a class. */
+export const customBackends = z.record(
+  customBackendName,
+  z.custom<CustomBackend>().superRefine((backend, context) => {
+    for (const { path, message } of members.safeParse(backend).error?.issues ?? []) {
+      context.addIssue({ code: 'custom', path, message });
+    }
+  }),
+);
