@@ -33,7 +33,9 @@ const layers = {
 const packages = { protocol: 'zod$', workflows: 'zod$|@temporalio/(workflow|common)$' };
 
 function layerRules([folder, allowed]) {
-  const forbidden = Object.keys(layers).filter((other) => other !== folder && !allowed.includes(other));
+  const forbidden = Object.keys(layers).filter(
+    (other) => other !== folder && !allowed.includes(other.split('/')[0]),
+  );
   const patterns = [
     {
       regex: `^(\\.\\./)+(${forbidden.join('|')})(/|$)`,

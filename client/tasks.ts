@@ -95,12 +95,13 @@ export class Task {
 
   /** What the task does, from up to 100 events ago until it ends. */
   async *events(): AsyncGenerator<TaskEvent, void> {
-    for (let cursor = 0; ; await sleep(POLL_MS)) {
+    for (let cursor = 0; ;) {
       const running = isRunning(await this.ask(() => this.handle.describe(), { patient: true }));
       const progress = await this.ask(() => this.progress(cursor), { patient: running });
       yield* progress.events;
       if (!running) return;
       cursor = progress.cursor;
+      await sleep(POLL_MS);
     }
   }
 
@@ -145,7 +146,7 @@ export class Task {
     const { client, address } = this.channel.session;
     return this.channel.watched(async ({ signal, accepted }) => {
       if (patient) accepted();
-      for (; ; await sleep(POLL_MS, undefined, { signal })) {
+      for (;;) {
         try {
           return await abortable(client, signal, request);
         } catch (error) {
@@ -155,6 +156,7 @@ export class Task {
             throw new WorkspaceError('interrupted', `Task "${this.id}" was ended: ${messageOf(error.cause)}`);
           if (!isPassing(error) && !isWithoutWorker(error)) throw toWorkspaceError(error, address);
         }
+        await sleep(POLL_MS, undefined, { signal });
       }
     });
   }

@@ -41,7 +41,9 @@ export function clientActivity<Input, Output>(
         client: context.client,
         address: "the worker's address",
         outageTimeoutMs: 60_000,
-        warn: (message) => context.log.warn(message),
+        warn: (message) => {
+          context.log.warn(message);
+        },
         signal,
         turns: new Turns(),
       });

@@ -37,7 +37,9 @@ function handlersFor(channel: Channel, once: { callId: string }): Handlers {
   const workspace = new Workspace(channel);
   return {
     // The client library would read `skillPaths` itself. This way, the worker checks them against what it allows.
-    initialize: async (spec) => void (await changeState(channel, 'initialize', spec ?? undefined, once)),
+    initialize: async (spec) => {
+      await changeState(channel, 'initialize', spec ?? undefined, once);
+    },
     status: () => workspace.status(),
     pause: () => workspace.pause(once),
     resume: () => workspace.resume(once),

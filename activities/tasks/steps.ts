@@ -22,7 +22,7 @@ export interface TaskSurroundings extends Surroundings {
 const RESULT_TOKENS = 50_000;
 
 export function taskActivities(around: TaskSurroundings): TaskActivities {
-  const { models, storage, offloader = (workspace): Offloader => workspace } = around;
+  const { models, storage, offloader = (workspace: Workspace): Offloader => workspace } = around;
   const conversationOf = ({ run }: { run: string }) => new Conversation(storage, run);
   const workspaceOf = (task: TaskRun, session: Session) =>
     new Workspace(channelTo(session, task.workspaceId));

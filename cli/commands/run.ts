@@ -49,7 +49,11 @@ export function run(program: Command): void {
     .action((id: string, prompt: string | undefined, flags: Flags) =>
       withWorkspace(id, flags, async (workspace) => {
         const task = await open(workspace, prompt, flags);
-        if (flags.detach) return flags.json ? printJson({ id: task.id }) : print(task.id);
+        if (flags.detach) {
+          if (flags.json) printJson({ id: task.id });
+          else print(task.id);
+          return;
+        }
         const result = flags.cancel ? await task.cancel() : await attach(workspace, task);
         if (result) await report(task, result, flags);
         process.exitCode = flags.cancel ? 0 : EXIT_CODES[result?.status ?? 'cancelled'];
@@ -105,7 +109,8 @@ async function attach(workspace: Workspace, task: Task): Promise<TaskResult | un
 
 /** Neither a retry nor an approval is a step of the task, so they have no events. */
 async function tellOfWaits(workspace: Workspace, task: Task, signal: AbortSignal): Promise<void> {
-  for (let told: string[] = []; ; await sleep(LOOK_MS, undefined, { signal })) {
+  for (let told: string[] = []; ;) {
+    await sleep(LOOK_MS, undefined, { signal });
     const both = await Promise.all([task.status(), workspace.listApprovals()]).catch(() => undefined);
     if (!both || signal.aborted) continue;
     const [{ retrying }, approvals] = both;

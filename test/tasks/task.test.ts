@@ -12,10 +12,14 @@ const dws = cliOf(rig);
 let workspace;
 let workdir;
 
-beforeAll(async () => {
-  await rig.start({ worker: { env: models.env } });
+async function openWorkspace() {
   workdir = rig.newDir();
   workspace = await rig.open({ backend: { type: 'local', workdir } });
+}
+
+beforeAll(async () => {
+  await rig.start({ worker: { env: models.env } });
+  await openWorkspace();
 });
 afterAll(() => rig.stop());
 
@@ -286,7 +290,9 @@ test('dws run shows the work and a waiting approval, detaches on Ctrl-C, and att
 test.each(['SIGKILL', 'SIGTERM'])(
   'a worker that gets %s repeats no step, and kills no command',
   async (signal) => {
-    const [tally, go] = [`tally-${signal}`, `go-${signal}`];
+    // A short history is quick for the next worker to replay.
+    await openWorkspace();
+    const [tally, go] = ['tally', 'go'];
     const slow = runs(`echo two >> ${tally}; ${awaitFile(go)}; echo went-$((6 * 7))`);
     const { task, requests } = await start([runs(`echo one >> ${tally}`), slow, done]);
     await until(() => readFileSync(inWorkdir(tally), 'utf8').includes('two'));
