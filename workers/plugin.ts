@@ -24,9 +24,10 @@ export function workspacesPlugin(options: PluginOptions = {}): WorkerPlugin {
         );
       }
       // The SDK's defaults hold here, and not the environment's, so that both sides reach the same server.
-      const { connection, namespace = 'default' } = theirs;
+      const { connection, namespace = 'default', dataConverter } = theirs;
       const address = connection ? undefined : 'localhost:7233';
-      create = () => createWorker({ ...options, connection, address, namespace });
+      const shared = { connection, address, namespace, ...(dataConverter && { dataConverter }) };
+      create = () => createWorker({ ...options, ...shared });
       return theirs;
     },
 
