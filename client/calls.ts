@@ -79,7 +79,7 @@ export async function followCall(
 async function poll(
   channel: Channel,
   first: FirstUpdate,
-  { callId, onOutput, onApproval, outageTimeoutMs }: Following,
+  { callId, signal, onOutput, onApproval, outageTimeoutMs }: Following,
   watch: Watch,
 ): Promise<Ending> {
   const { name, input, ...payloads } = first;
@@ -110,6 +110,8 @@ async function poll(
     if (onOutput && (reply.output?.text.length ?? 0) < BACKLOG_CHARS) {
       await sleep(Math.min(ageMs / 20, LONGEST_PAUSE_MS), undefined, { signal: watch.signal });
     }
+    // Whoever aborts wants the result, and not a backlog of output first.
+    if (signal?.aborted) cursor = undefined;
     const waitMs = Math.min(Math.max(ageMs, FIRST_WAIT_MS), LONGEST_WAIT_MS);
     try {
       reply = await channel.update<CallReply>(

@@ -1,9 +1,6 @@
 import * as z from 'zod';
-import { environment, hostPath, plainText, secretRef } from './fields.js';
-
-const pipRequirements = z.array(
-  plainText.regex(/^[^-\s][^\r\n]*$/, 'must be one requirement, not a pip flag'),
-);
+import { daytonaSpec, e2bSpec, openSandboxSpec } from './cloud-specs.js';
+import { environment, hostPath, pipRequirements } from './fields.js';
 
 const localSpec = z.strictObject({
   type: z.literal('local'),
@@ -58,36 +55,14 @@ const dockerSpec = z.strictObject({
   network: z.boolean().default(true),
 });
 
-const e2bSpec = z.strictObject({
-  type: z.literal('e2b'),
-  template: plainText.min(1).max(200).default('base'),
-  /** Without it, the worker's E2B_API_KEY is used. */
-  apiKey: z
-    .union([secretRef, z.literal('')], 'must be { secret: "NAME" }, so that the key stays out of history')
-    .optional(),
-  /** Without it, the worker's E2B_DOMAIN is used. The worker must allow any other. */
-  domain: z.string().trim().toLowerCase().max(253).default(''),
-  /** How long the sandbox runs on once no worker uses it. Then it pauses. */
-  timeoutSeconds: z.int().min(5).default(300),
-  extraPip: pipRequirements.default([]),
-  env: environment.default({}),
-  sandboxMetadata: z
-    .record(z.string().regex(/^(?!dws\.)./, 'must not be empty or start with "dws."'), z.string())
-    .default({}),
-  /** With `false`, the sandbox reaches only `allowOut`. */
-  network: z.boolean().default(true),
-  /** Addresses, CIDR blocks and domains. They win over `denyOut`. */
-  allowOut: z.array(z.string().min(1)).default([]),
-  /** Addresses and CIDR blocks. */
-  denyOut: z.array(z.string().min(1)).default([]),
-});
-
 export const backendSpec = z.discriminatedUnion('type', [
   localSpec,
   bubblewrapSpec,
-  customSpec,
   dockerSpec,
   e2bSpec,
+  daytonaSpec,
+  openSandboxSpec,
+  customSpec,
 ]);
 
 export type BackendSpec = z.output<typeof backendSpec>;

@@ -44,3 +44,7 @@ export const environment = z.record(
   z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'is not a valid variable name'),
   textOrSecret,
 );
+
+export const pipRequirements = z.array(
+  plainText.regex(/^[^-\s][^\r\n]*$/, 'must be one requirement, not a pip flag'),
+);

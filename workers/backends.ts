@@ -1,8 +1,10 @@
 import type { Backend } from '../backends/backend.js';
 import { createBubblewrapBackend } from '../backends/bubblewrap/index.js';
+import { createDaytonaBackend } from '../backends/daytona/index.js';
 import { createDockerBackend } from '../backends/docker/index.js';
 import { createE2bBackend } from '../backends/e2b/index.js';
 import { createLocalBackend } from '../backends/local/index.js';
+import { createOpenSandboxBackend } from '../backends/opensandbox/index.js';
 import type { BackendKey, BackendType, SpecOf } from '../protocol/backend-specs.js';
 import type { WorkerSettings } from './options.js';
 
@@ -11,6 +13,8 @@ const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<
   bubblewrap: createBubblewrapBackend,
   docker: () => createDockerBackend(),
   e2b: createE2bBackend,
+  daytona: createDaytonaBackend,
+  opensandbox: createOpenSandboxBackend,
 };
 
 /** None of them reaches for its provider before a workspace needs it. */

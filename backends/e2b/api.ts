@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type * as Sdk from 'e2b';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import { withDeadline } from '../remote/deadline.js';
+import { digestOf } from '../remote/provider.js';
 import type { Access } from './access.js';
 import { E2bBox } from './box.js';
-import { digestOf } from './settings.js';
 
 const QUICK_MS = 15_000;
 /** For requests that move a sandbox's memory. */

@@ -1,7 +1,8 @@
 import type * as Sdk from 'e2b';
-import { answerOf, putFile, runScript, type Box, type Ran } from '../remote/box.js';
+import { answerOf, putFile, runScript, type Ran } from '../remote/box.js';
 import { withDeadline } from '../remote/deadline.js';
 import type { Route } from '../remote/port-link.js';
+import type { RunningBox } from '../remote/provider.js';
 
 const UPLOAD_MS = 120_000;
 /** The SDK holds all of a command's output in memory, and the sandbox decides how much there is. */
@@ -9,7 +10,7 @@ const OUTPUT_CHARS = 1_000_000;
 const TOKEN_FILE = 'traffic-token';
 
 /** A running E2B sandbox, reached through its envd. */
-export class E2bBox implements Box {
+export class E2bBox implements RunningBox {
   readonly workdir = '/home/user/workspace';
   readonly stateDir = '/home/user/.dws';
 
@@ -52,25 +53,25 @@ export class E2bBox implements Box {
    * E2B tells the token for a sandbox's ports only to whoever creates or resumes it. It is left in the sandbox, so that
    * other workers can link to it without the risk of resuming it. It opens nothing but that sandbox's ports.
    */
-  async leaveTrafficToken(): Promise<void> {
+  async afterWaking(): Promise<void> {
     const token = this.sandbox.trafficAccessToken ?? '';
     if (token !== (await this.readTrafficToken())) await putFile(this, TOKEN_FILE, Buffer.from(token));
   }
 
   /** Empty if it was lost. */
-  async readTrafficToken(): Promise<string> {
+  private async readTrafficToken(): Promise<string> {
     const ran = await runScript(this, `echo "dws:token $(head -c 4096 ${TOKEN_FILE} 2> /dev/null)"`);
     return answerOf(ran, 'token')?.replace(/[^!-~]/g, '') ?? '';
   }
 
   /** Behind E2B_SANDBOX_URL, the headers take the place of the host name. */
-  routeTo(port: number, trafficToken: string): Route {
+  async routeTo(port: number): Promise<Route> {
     return {
       url: process.env.E2B_SANDBOX_URL || `https://${this.sandbox.getHost(port)}`,
       headers: {
         'e2b-sandbox-id': this.id,
         'e2b-sandbox-port': String(port),
-        'e2b-traffic-access-token': trafficToken,
+        'e2b-traffic-access-token': await this.readTrafficToken(),
       },
     };
   }

@@ -92,7 +92,7 @@ describeMachines('setting an E2B sandbox up', () => {
       'a key of two lines',
       { apiKey: { secret: 'TWO_KEYS' } },
       'backend_failed',
-      /^An E2B API key is one word/,
+      /^An API key for E2B is one word/,
     ],
     ['a domain that the worker does not list', { domain: 'other.invalid' }, 'not_allowed', /DWS_E2B_DOMAINS/],
     ['an unknown template', { template: 'nope' }, 'backend_failed', /template 'nope' not found/],

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Machine } from './machine.js';
 
@@ -103,4 +104,10 @@ export async function proxy(
     response.writeHead(answer.statusCode, { ...answer.headers, connection: 'keep-alive' }),
   );
   return true;
+}
+
+/** Parses a multipart body. */
+export async function formOf(request: http.IncomingMessage) {
+  const headers = { 'content-type': request.headers['content-type'] };
+  return new Response(new Uint8Array(await buffer(request)), { headers }).formData();
 }

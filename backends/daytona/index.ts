@@ -1,0 +1,33 @@
+import type { SpecOf } from '../../protocol/backend-specs.js';
+import type { Backend } from '../backend.js';
+import { createCloudBackend } from '../remote/cloud-backend.js';
+import { LABELS } from '../remote/provider.js';
+import { DaytonaProvider, isGoing, reachDaytona } from './provider.js';
+
+export function createDaytonaBackend(): Backend<SpecOf<'daytona'>> {
+  return createCloudBackend<SpecOf<'daytona'>>({
+    title: 'Daytona',
+    placeFields: ['apiUrl', 'target'],
+    fixedFields: ['snapshot', 'osUser', 'timeoutSeconds', 'sandboxMetadata', 'network'],
+    imageAdvice: "Set backend.snapshot to one that has Node.js, or leave it out for Daytona's own.",
+    providerFor: async (sandbox, signal) => new DaytonaProvider(await reachDaytona(signal, sandbox), sandbox),
+
+    async list(deployment, signal) {
+      if (!process.env.DAYTONA_API_KEY) return [];
+      const { daytona, request } = await reachDaytona(signal);
+      const pages = daytona.list({ labels: { [LABELS.deployment]: deployment } });
+      const found = [];
+      for (
+        let next = await request(() => pages.next());
+        !next.done;
+        next = await request(() => pages.next())
+      ) {
+        const { name, labels, state } = next.value;
+        const workspaceId = labels[LABELS.workspaceId];
+        if (workspaceId && !isGoing(state))
+          found.push({ name, deployment, workspaceId, running: state === 'started' });
+      }
+      return found;
+    },
+  });
+}

@@ -1,0 +1,171 @@
+import type * as Sdk from '@daytona/sdk' with { 'resolution-mode': 'import' };
+import type { SpecOf } from '../../protocol/backend-specs.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { Sandbox } from '../backend.js';
+import type { Box } from '../remote/box.js';
+import { LABELS, settled, type Provider, type Rental, type RunningBox } from '../remote/provider.js';
+import {
+  allowedAddress,
+  keyFor,
+  loadSdk,
+  placesIn,
+  requester,
+  unless,
+  type Request,
+} from '../remote/service.js';
+
+type DaytonaSandbox = Sandbox<SpecOf<'daytona'>>;
+
+interface Service {
+  daytona: Sdk.Daytona;
+  request: Request;
+  signal: AbortSignal;
+}
+
+/** For what Daytona does before it answers: creating, starting, stopping and taking a file. */
+const SLOW = { timeoutMs: 180_000 };
+const SLOW_SECONDS = 170;
+const AT_REST: (string | undefined)[] = ['stopped', 'archived', 'paused'];
+
+export const isGoing = (state?: string) => state === 'destroying' || state === 'destroyed';
+
+/** Without a sandbox, it is the worker's own access. */
+export async function reachDaytona(signal: AbortSignal, sandbox?: DaytonaSandbox): Promise<Service> {
+  const own = process.env.DAYTONA_API_URL || 'https://app.daytona.io/api';
+  const apiUrl = allowedAddress('apiUrl', sandbox?.spec.apiUrl, own, 'DWS_DAYTONA_API_URLS');
+  const key = keyFor('Daytona', 'DAYTONA_API_KEY', sandbox);
+  if (!key.apiKey) {
+    const advice = 'Set DAYTONA_API_KEY for the worker, or backend.apiKey to { secret: "NAME" }.';
+    throw new WorkspaceError('backend_failed', `There is no Daytona API key. ${advice}`);
+  }
+  const { Daytona } = await loadSdk('@daytona/sdk', () => import('@daytona/sdk'));
+  // Without polling, each client holds a WebSocket open. Without a timeout, a request may take a day.
+  const settings = { useDeprecatedPolling: true, requestTimeoutMs: SLOW.timeoutMs };
+  const daytona = new Daytona({
+    apiUrl,
+    apiKey: key.apiKey,
+    target: sandbox?.spec.target || undefined,
+    ...settings,
+  });
+  return { daytona, request: requester('Daytona', key, signal), signal };
+}
+
+/** Daytona lets only one sandbox have a name, so there is never a second. */
+export class DaytonaProvider implements Provider {
+  constructor(
+    private readonly service: Service,
+    private readonly sandbox: DaytonaSandbox,
+  ) {}
+
+  async find(): Promise<Rental[]> {
+    const found = await this.get(this.sandbox.name);
+    return found
+      ? [{ id: found.id, running: found.state === 'started', settings: found.labels[LABELS.settings] }]
+      : [];
+  }
+
+  async create(settings: string): Promise<string> {
+    const { name, deployment, workspaceId, spec } = this.sandbox;
+    const options = {
+      name,
+      snapshot: spec.snapshot,
+      user: spec.osUser,
+      labels: {
+        ...spec.sandboxMetadata,
+        [LABELS.deployment]: deployment,
+        [LABELS.workspaceId]: workspaceId,
+        [LABELS.settings]: settings,
+      },
+      public: false,
+      networkBlockAll: spec.network ? undefined : true,
+      autoStopInterval: Math.ceil(spec.timeoutSeconds / 60),
+      // Never. Zero would delete it when it stops.
+      autoDeleteInterval: -1,
+    };
+    const { daytona, request } = this.service;
+    const created = await request(() => daytona.create(options, { timeout: SLOW_SECONDS }), SLOW).catch(
+      unless(409),
+    );
+    const id = (created ?? (await this.get(name)))?.id;
+    if (id === undefined) throw new Error(`Daytona is still deleting an earlier sandbox named ${name}.`);
+    return id;
+  }
+
+  wake(id: string): Promise<RunningBox | undefined> {
+    const { request, signal } = this.service;
+    return settled(`The Daytona sandbox ${id} did not start`, signal, async () => {
+      const found = await this.get(id);
+      if (!found || found.state === 'started') return found && this.boxOf(found);
+      if (AT_REST.includes(found.state))
+        await request(() => found.start(SLOW_SECONDS), SLOW).catch(unless(409));
+      else if (found.state === 'error' && found.recoverable)
+        await request(() => found.recover(SLOW_SECONDS), SLOW);
+      else if (found.state === 'error' || found.state === 'build_failed') {
+        throw new WorkspaceError(
+          'backend_failed',
+          `The Daytona sandbox ${id} has failed: ${found.errorReason ?? found.state}`,
+        );
+      }
+      return 'not yet';
+    });
+  }
+
+  async reach(id: string): Promise<RunningBox | undefined> {
+    const found = await this.get(id);
+    return found?.state === 'started' ? this.boxOf(found) : undefined;
+  }
+
+  /** Only some classes of sandbox can keep their memory, so all are stopped. */
+  async pause(id: string): Promise<void> {
+    const { request, signal } = this.service;
+    await settled(`The Daytona sandbox ${id} did not stop`, signal, async () => {
+      const found = await this.get(id);
+      if (!found || [...AT_REST, 'archiving', 'error', 'build_failed'].includes(found.state))
+        return undefined;
+      if (found.state === 'started')
+        await request(() => found.stop(SLOW_SECONDS), SLOW).catch(unless(404, 409));
+      return 'not yet';
+    });
+  }
+
+  async remove(id: string): Promise<void> {
+    const found = await this.get(id);
+    if (found) await this.service.request(() => found.delete()).catch(unless(404));
+  }
+
+  /** Daytona stops a sandbox that it has heard nothing of, even while its processes run. */
+  async renew(id: string, signal: AbortSignal): Promise<boolean> {
+    const found = await this.get(id, signal);
+    if (found?.state !== 'started') return false;
+    await this.service.request(() => found.refreshActivity(), { signal });
+    return true;
+  }
+
+  private async get(idOrName: string, signal?: AbortSignal): Promise<Sdk.Sandbox | undefined> {
+    const { daytona, request } = this.service;
+    const found = await request(() => daytona.get(idOrName), { signal }).catch(unless(404));
+    return isGoing(found?.state) ? undefined : found;
+  }
+
+  private async boxOf(found: Sdk.Sandbox): Promise<RunningBox> {
+    const { request } = this.service;
+    const run: Box['run'] = async (command, timeoutMs) => {
+      const execute = () => found.process.executeCommand(command, undefined, undefined, timeoutMs / 1000);
+      const { exitCode, result } = await request(execute, { timeoutMs });
+      return { exitCode, output: result.slice(-100_000) };
+    };
+    return {
+      id: found.id,
+      ...(await placesIn(run)),
+      run,
+      upload: (path, bytes) => request(() => found.fs.uploadFile(bytes, path, SLOW_SECONDS), SLOW),
+      async routeTo(port) {
+        const { url, token } = await request(() => found.getPreviewLink(port));
+        return {
+          url,
+          headers: { 'x-daytona-preview-token': token, 'x-daytona-skip-preview-warning': 'true' },
+        };
+      },
+    };
+  }
+}

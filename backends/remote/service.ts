@@ -1,0 +1,107 @@
+import path from 'node:path';
+import { errnoOf, messageOf, WorkspaceError } from '../../protocol/errors.js';
+import type { SecretRef } from '../../protocol/fields.js';
+import { answerOf, type Box } from './box.js';
+import { withDeadline } from './deadline.js';
+
+const REQUEST_MS = 30_000;
+
+/** Loads an optional peer. */
+export async function loadSdk<Sdk>(name: string, load: () => Promise<Sdk>): Promise<Sdk> {
+  try {
+    return await load();
+  } catch (cause) {
+    if (!errnoOf(cause)?.endsWith('MODULE_NOT_FOUND')) throw cause;
+    throw new WorkspaceError('backend_failed', `This backend needs its SDK. Run: npm install ${name}`, {
+      cause,
+    });
+  }
+}
+
+export interface Key {
+  /** Empty if there is none. */
+  apiKey: string;
+  /** Where the key came from, for messages. */
+  keyName: string;
+}
+
+/** The spec's key, or else the one in the worker's `variable`. */
+export function keyFor(
+  title: string,
+  variable: string,
+  sandbox?: { spec: { apiKey?: SecretRef | '' }; secret: (ref: SecretRef) => string },
+): Key {
+  const reference = sandbox?.spec.apiKey || undefined;
+  const ownKey = reference && sandbox?.secret(reference).trim();
+  const [apiKey, keyName] = ownKey
+    ? [ownKey, `the secret "${reference.secret}"`]
+    : [process.env[variable]?.trim() ?? '', `the worker's ${variable}`];
+  // The error for a header that cannot be sent would quote it.
+  if (/[^!-~]/.test(apiKey)) {
+    throw new WorkspaceError(
+      'backend_failed',
+      `An API key for ${title} is one word of ASCII, and ${keyName} is not.`,
+    );
+  }
+  return { apiKey, keyName };
+}
+
+/** The key goes to this address, so whoever writes a spec may only choose among those that the worker lists. */
+export function allowedAddress(
+  field: string,
+  wanted: string | undefined,
+  own: string,
+  listVariable: string,
+): string {
+  if (!wanted) return own;
+  const allowed = [own, ...(process.env[listVariable]?.split(',') ?? [])];
+  if (allowed.some((address) => address.trim().toLowerCase() === wanted.toLowerCase())) return wanted;
+  throw new WorkspaceError(
+    'not_allowed',
+    `The worker sends no key to "${wanted}". Add it to the worker's ${listVariable}, or leave backend.${field} out.`,
+  );
+}
+
+export const statusOf = (error: unknown) => (error as { statusCode?: number } | undefined)?.statusCode;
+
+/** Turns the answers with these statuses into `undefined`. */
+export const unless =
+  (...statuses: number[]) =>
+  (error: unknown): undefined => {
+    if (!statuses.includes(statusOf(error) ?? 0)) throw error;
+  };
+
+/** Runs requests of an SDK that takes no signal, each under a deadline, and tells refusals from outages. */
+export function requester(title: string, { keyName }: Key, outer: AbortSignal) {
+  return async <T>(
+    request: () => Promise<T>,
+    { timeoutMs = REQUEST_MS, signal = outer } = {},
+  ): Promise<T> => {
+    try {
+      return await withDeadline(signal, timeoutMs, (limited) => {
+        const abandoned = new Promise<never>((_, reject) =>
+          limited.addEventListener('abort', () => reject(limited.reason as Error)),
+        );
+        return Promise.race([request(), abandoned]);
+      });
+    } catch (error) {
+      const status = statusOf(error);
+      if (status === 401) throw new WorkspaceError('backend_failed', `${title} did not accept ${keyName}.`);
+      if (status === 400 || status === 403 || status === 422) {
+        throw new WorkspaceError('backend_failed', `${title} refused a request: ${messageOf(error)}`);
+      }
+      throw Object.assign(new Error(`A request to ${title} failed: ${messageOf(error)}`), {
+        statusCode: status,
+      });
+    }
+  };
+}
+export type Request = ReturnType<typeof requester>;
+
+/** Where the workdir and the keeper's state lie, in an image whose user is not known in advance. */
+export async function placesIn(run: Box['run']): Promise<Pick<Box, 'workdir' | 'stateDir'>> {
+  const home = answerOf(await run('echo "dws:home $(cd && pwd)"', REQUEST_MS), 'home');
+  if (!home?.startsWith('/'))
+    throw new WorkspaceError('backend_failed', "The sandbox's user has no home directory.");
+  return { workdir: path.posix.join(home, 'workspace'), stateDir: path.posix.join(home, '.dws') };
+}

@@ -1,0 +1,132 @@
+import { randomUUID } from 'node:crypto';
+import { json } from 'node:stream/consumers';
+import { Machine } from './machine.js';
+import { formOf, proxy, refuse, reply, StandInServer, type Exchange } from './server.js';
+
+const PAGE = 2;
+
+/**
+ * Daytona's API, toolbox and preview proxy. Names are unique, states change only after the answer, output is merged,
+ * there is no standard input, and a sandbox that nobody vouches for stops, whatever runs in it.
+ */
+export class DaytonaStandIn extends StandInServer {
+  readonly apiKey = 'dtn_stand_in';
+  readonly sandboxes = new Set();
+
+  get env() {
+    return { DAYTONA_API_URL: `${this.url}/api`, DAYTONA_API_KEY: this.apiKey, DAYTONA_TARGET: 'here' };
+  }
+
+  sandboxesOf({ id }) {
+    return [...this.sandboxes].filter(({ labels }) => labels['dws.workspace'] === id);
+  }
+
+  /** Stops the sandboxes with no activity since `time`, as their auto-stop would. */
+  async autoStop(time) {
+    for (const sandbox of this.sandboxes)
+      if (sandbox.activeAt < time) await this.change(sandbox, 'stopping', 'stopped');
+  }
+
+  async remove(sandbox) {
+    this.sandboxes.delete(sandbox);
+    await sandbox.machine.remove();
+  }
+
+  override async stop() {
+    await super.stop();
+    await Promise.all([...this.sandboxes].map((sandbox) => this.remove(sandbox)));
+  }
+
+  protected routeOf({ method }, { pathname }) {
+    const [, area, , id, action] = pathname.split('/');
+    if (area !== 'api') return area;
+    return action ?? (id ? { GET: 'get', DELETE: 'delete' } : { GET: 'list', POST: 'create' })[method];
+  }
+
+  protected async handle(exchange: Exchange) {
+    const { route, url, request, response } = exchange;
+    const parts = url.pathname.split('/');
+    if (route !== 'preview' && request.headers.authorization !== `Bearer ${this.apiKey}`)
+      return refuse(response, 401, 'Invalid API key');
+    if (route === 'create') return this.create(exchange);
+    if (route === 'list') return this.list(exchange);
+
+    const key = parts[parts[1] === 'api' ? 3 : 2];
+    const sandbox = [...this.sandboxes].find(({ id, name }) => id === key || name === key);
+    if (!sandbox) return refuse(response, 404, `Sandbox ${key} not found`);
+    const answer = () => reply(response, 200, this.shown(sandbox));
+
+    if (route === 'get') return answer();
+    if (route === 'delete')
+      return this.remove(sandbox).then(() =>
+        reply(response, 200, { ...this.shown(sandbox), state: 'destroying' }),
+      );
+    if (route === 'ports')
+      return reply(response, 200, {
+        url: `${this.url}/preview/${sandbox.id}/${parts[5]}`,
+        token: sandbox.token,
+      });
+    if (sandbox.state !== (route === 'start' ? 'stopped' : 'started'))
+      return refuse(response, 409, `Sandbox is ${sandbox.state}`);
+    if (route === 'start' || route === 'stop') {
+      void this.change(sandbox, ...(route === 'start' ? ['starting', 'started'] : ['stopping', 'stopped']));
+      return answer();
+    }
+    if (route === 'last-activity') return reply(response, 201, void (sandbox.activeAt = Date.now()));
+    if (route === 'toolbox') return this.toolbox(sandbox, exchange);
+
+    if (request.headers['x-daytona-preview-token'] !== sandbox.token)
+      return refuse(response, 401, 'No preview token');
+    const path = `/${parts.slice(4).join('/')}${url.search}`;
+    if (!(await proxy(sandbox.machine, Number(parts[3]), exchange, path)))
+      refuse(response, 502, 'Nothing listens');
+  }
+
+  private shown({ id, name, state, labels }) {
+    return { id, name, state, labels, toolboxProxyUrl: `${this.url}/toolbox` };
+  }
+
+  private async change(sandbox, during, after) {
+    Object.assign(sandbox, { state: during, activeAt: Date.now() });
+    await (after === 'started' ? sandbox.machine.start() : sandbox.machine.stop()).catch(() => undefined);
+    sandbox.state = after;
+  }
+
+  private async create(exchange: Exchange) {
+    const body = (exchange.body = await json(exchange.request));
+    if ([...this.sandboxes].some(({ name }) => name === body.name))
+      return refuse(exchange.response, 409, 'The name is taken');
+    const machine = new Machine({ home: '/home/daytona', without: body.snapshot === 'bare' ? ['node'] : [] });
+    const sandbox = { ...body, id: randomUUID(), token: randomUUID(), machine };
+    this.sandboxes.add(sandbox);
+    void this.change(sandbox, 'creating', 'started');
+    reply(exchange.response, 200, this.shown(sandbox));
+  }
+
+  private list({ url: { searchParams }, response }: Exchange) {
+    const wanted = Object.entries(JSON.parse(searchParams.get('labels') ?? '{}'));
+    const all = [...this.sandboxes].filter(({ labels }) =>
+      wanted.every(([name, value]) => labels[name] === value),
+    );
+    const from = Number(searchParams.get('cursor'));
+    const items = all.slice(from, from + PAGE).map((sandbox) => this.shown(sandbox));
+    reply(response, 200, { items, nextCursor: from + PAGE < all.length ? String(from + PAGE) : null });
+  }
+
+  private async toolbox({ machine }, { url, request, response }: Exchange) {
+    if (url.pathname.endsWith('/files/bulk-upload')) {
+      const form = await formOf(request);
+      await machine.writeFile(
+        form.get('files[0].path'),
+        Buffer.from(await form.get('files[0].file').arrayBuffer()),
+      );
+      return reply(response, 200);
+    }
+    const { exitCode, stdout } = await machine.run([
+      'bash',
+      '-c',
+      `exec 2>&1; ${(await json(request)).command}`,
+    ]);
+    reply(response, 200, { exitCode, result: stdout.toString() });
+  }
+}

@@ -1,0 +1,159 @@
+import { randomUUID } from 'node:crypto';
+import { json } from 'node:stream/consumers';
+import { Machine } from './machine.js';
+import { formOf, proxy, refuse, reply, StandInServer, type Exchange } from './server.js';
+
+const PAGE = 2;
+const EXECD_PORT = '44772';
+const LABEL = /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/;
+
+/**
+ * OpenSandbox's lifecycle API, execd and port proxy. Every create makes a sandbox, metadata must be labels, output is
+ * split into lines, there is no standard input, and expiry deletes.
+ */
+export class OpenSandboxStandIn extends StandInServer {
+  readonly apiKey = 'osb_stand_in';
+  readonly sandboxes = new Set();
+
+  get env() {
+    return { OPEN_SANDBOX_DOMAIN: this.url, OPEN_SANDBOX_API_KEY: this.apiKey };
+  }
+
+  sandboxesOf({ id }) {
+    const hexIn = (metadata) =>
+      Object.keys(metadata).flatMap((key) => (key.startsWith('dws.workspace.') ? metadata[key] : []));
+    return [...this.sandboxes].filter(
+      ({ metadata }) => hexIn(metadata).join('') === Buffer.from(id).toString('hex'),
+    );
+  }
+
+  /** Deletes the sandboxes whose lifetime ends by `time`. */
+  async expire(time) {
+    for (const sandbox of this.sandboxes)
+      if (Date.parse(sandbox.expiresAt) <= time) await this.remove(sandbox);
+  }
+
+  async remove(sandbox) {
+    this.sandboxes.delete(sandbox);
+    await sandbox.machine.remove();
+  }
+
+  override async stop() {
+    await super.stop();
+    await Promise.all([...this.sandboxes].map((sandbox) => this.remove(sandbox)));
+  }
+
+  protected routeOf({ method }, { pathname }) {
+    const [, area, , id, action] = pathname.split('/');
+    if (area !== 'v1') return id === EXECD_PORT ? 'execd' : 'port';
+    return action ?? (id ? { GET: 'get', DELETE: 'delete' } : { GET: 'list', POST: 'create' })[method];
+  }
+
+  protected async handle(exchange: Exchange) {
+    const { route, url, request, response } = exchange;
+    const parts = url.pathname.split('/');
+    const inside = parts[1] !== 'v1';
+    if (!inside && request.headers['open-sandbox-api-key'] !== this.apiKey)
+      return refuse(response, 401, 'Invalid API key');
+    if (route === 'create') return this.create(exchange);
+    if (route === 'list') return this.list(exchange);
+
+    const sandbox = [...this.sandboxes].find(({ id }) => id === parts[inside ? 2 : 3]);
+    if (!sandbox) return refuse(response, 404, 'No such sandbox');
+    if (route === 'get') return reply(response, 200, shown(sandbox));
+    if (route === 'delete') return this.remove(sandbox).then(() => reply(response, 204));
+    if (route === 'endpoints')
+      return reply(response, 200, { endpoint: `${url.host}/proxy/${sandbox.id}/${parts[5]}` });
+    if (route === 'renew-expiration') {
+      ({ expiresAt: sandbox.expiresAt } = await json(request));
+      return reply(response, 200, { expiresAt: sandbox.expiresAt });
+    }
+    if (sandbox.state !== (route === 'resume' ? 'Paused' : 'Running'))
+      return refuse(response, inside ? 502 : 409, sandbox.state);
+    if (route === 'execd') return this.execd(sandbox, parts[4], exchange);
+    if (route === 'port') {
+      const answered = await proxy(
+        sandbox.machine,
+        Number(parts[3]),
+        exchange,
+        `/${parts.slice(4).join('/')}${url.search}`,
+      );
+      return answered || refuse(response, 502, 'Nothing listens');
+    }
+    if (route === 'resume') this.run(sandbox, 'Resuming');
+    else {
+      sandbox.machine.freeze();
+      sandbox.state = 'Paused';
+    }
+    response.writeHead(202, { 'content-length': 0 }).end();
+  }
+
+  private run(sandbox, meanwhile) {
+    sandbox.state = meanwhile;
+    sandbox.machine.start().then(
+      () => (sandbox.state = 'Running'),
+      () => (sandbox.state = 'Failed'),
+    );
+  }
+
+  private async create(exchange: Exchange) {
+    const { image, metadata, timeout } = (exchange.body = await json(exchange.request));
+    if (
+      !Object.entries(metadata)
+        .flat()
+        .every((text) => LABEL.test(text))
+    )
+      return refuse(exchange.response, 400, 'Invalid metadata');
+    const machine = new Machine({
+      home: '/home/app',
+      without: image.uri.startsWith('node') ? ['rg'] : ['node'],
+    });
+    const expiresAt = timeout && new Date(Date.now() + timeout * 1000).toISOString();
+    const sandbox = { id: randomUUID(), createdAt: new Date(), expiresAt, metadata, machine };
+    this.sandboxes.add(sandbox);
+    this.run(sandbox, 'Pending');
+    reply(exchange.response, 202, shown(sandbox));
+  }
+
+  private list({ url: { searchParams }, response }: Exchange) {
+    const wanted = [...new URLSearchParams(searchParams.get('metadata') ?? '')];
+    const all = [...this.sandboxes].filter(({ metadata }) =>
+      wanted.every(([name, value]) => metadata[name] === value),
+    );
+    const end = Number(searchParams.get('page') ?? 1) * PAGE;
+    reply(response, 200, {
+      items: all.slice(end - PAGE, end).map(shown),
+      pagination: { hasNextPage: end < all.length },
+    });
+  }
+
+  private async execd({ machine }, action, { request, response }: Exchange) {
+    if (action === 'ping') return reply(response, 200, {});
+    if (action === 'files') {
+      const form = await formOf(request);
+      const { path } = JSON.parse(await form.get('metadata').text());
+      await machine.writeFile(path, Buffer.from(await form.get('file').arrayBuffer()));
+      return reply(response, 200, {});
+    }
+    const { exitCode, ...streams } = await machine.run(['bash', '-c', (await json(request)).command]);
+    const events = [
+      { type: 'init', text: randomUUID() },
+      ...Object.entries(streams).flatMap(([type, bytes]) =>
+        (bytes.toString().match(/.+/g) ?? []).map((text) => ({ type, text })),
+      ),
+      exitCode === 0
+        ? { type: 'execution_complete' }
+        : { type: 'error', error: { ename: 'CommandExecError', evalue: String(exitCode) } },
+    ];
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    response.end(events.map((event) => `${JSON.stringify(event)}\n\n`).join(''));
+  }
+}
+
+const shown = ({ id, state, createdAt, expiresAt, metadata }) => ({
+  id,
+  status: { state },
+  createdAt,
+  expiresAt,
+  metadata,
+});
