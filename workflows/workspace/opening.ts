@@ -31,8 +31,10 @@ export async function adoptSpec(
   if (current && record.openedAt !== undefined) checkOrigin(workspace.id, current, spec);
   // A new workspace takes the first slot, in which it finds the sandbox of a workflow that was terminated.
   if (!current && record.superseded.length === 0) record.slots = 0;
+  // In the same slot, the backend finds what the failed opening left, and uses or replaces it.
+  const slot = current?.spec.backend.type === spec.backend.type ? current.slot : record.slots;
   const next: SandboxRecord = anew
-    ? { spec, placement: await place(workspace, spec, record.slots), slot: record.slots, sequence: 0 }
+    ? { spec, placement: await place(workspace, spec, slot), slot, sequence: 0 }
     : current;
 
   // Skills only ever go into a fresh workdir, so once there are files, newer ones are of no use.
@@ -41,7 +43,8 @@ export async function adoptSpec(
     next.sequence === 0 ? await workspace.handleOn(next).stageSkills(skillPaths, attachment) : record.seed;
 
   if (!current) startOver(record);
-  else if (anew) workspace.supersede(current, false);
+  else if (slot !== current.slot || next.placement.host !== current.placement.host)
+    workspace.supersede(current, false);
   else if (next.sequence > 0) {
     for (const field of ['skillPaths', 'defaultMcps'] as const) {
       if (canonicalJson(spec[field]) === canonicalJson(current.spec[field])) continue;
@@ -51,7 +54,7 @@ export async function adoptSpec(
       );
     }
   }
-  if (anew) record.slots++;
+  record.slots = Math.max(record.slots, slot + 1);
   next.spec = { ...spec, fromSnapshot: fromSnapshot ?? current?.spec.fromSnapshot };
   if (record.openedAt === undefined) {
     next.unpacking = fromSnapshot && { snapshot: fromSnapshot, replace: namedDirectory(spec) === undefined };
