@@ -13,7 +13,7 @@ const layers = {
   backends: ['protocol', 'archive'],
   keeper: ['protocol', 'archive'],
   permissions: ['protocol'],
-  storage: ['protocol'],
+  storage: ['protocol', 'archive'],
   archive: ['protocol'],
   workers: [
     'protocol',

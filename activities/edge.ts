@@ -3,6 +3,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { Heartbeat } from '../protocol/activities.js';
 import { toErrorData } from '../protocol/errors.js';
 import type { Progress } from '../protocol/status.js';
+import { reportRecovery } from './recoveries.js';
 
 /** One attempt at an activity. */
 export interface Attempt {
@@ -24,6 +25,8 @@ export function activity<Input extends object, Output>(
     const context = Context.current();
     const signal = context.cancellationSignal;
     const callId = 'callId' in input ? String(input.callId) : undefined;
+    // Temporal tries an activity again only when its worker has died or stopped.
+    if (context.info.attempt > 1) reportRecovery('takeover', { callId });
     let details: Heartbeat | undefined;
     const timer = setInterval(() => context.heartbeat(details), HEARTBEAT_MS);
     try {

@@ -3,6 +3,7 @@ import type { Target } from '../protocol/activities.js';
 import { WorkspaceError } from '../protocol/errors.js';
 import { KEEPER_PROTOCOL } from '../protocol/keeper.js';
 import type { Host } from './host.js';
+import { reportRecovery } from './recoveries.js';
 
 interface Held {
   generation: string;
@@ -43,6 +44,7 @@ export class Links {
         const broke = !(error instanceof WorkspaceError);
         if (broke || !keeper || keeper.link.closed || error.code === 'sandbox_lost') this.release(name, held);
         if (!broke || attempt >= RECONNECTS) throw error;
+        if (keeper) reportRecovery('reconnect', { workspaceId: target.workspaceId });
       } finally {
         if (--held.users === 0 && this.held.get(name) === held) {
           held.idleTimer = setTimeout(() => this.release(name, held), IDLE_MS).unref();

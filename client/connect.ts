@@ -1,12 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import { Client, Connection } from '@temporalio/client';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { messageOf, WorkspaceError } from '../protocol/errors.js';
-import { DEFAULT_ADDRESS, DEFAULT_TASK_QUEUE } from '../protocol/names.js';
+import type { DataConverter } from '@temporalio/common';
+import { WorkspaceError } from '../protocol/errors.js';
+import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
 import { openStorage } from '../storage/index.js';
 import { checkOptions } from './options.js';
 import type { Session } from './session.js';
-import { serverUnavailable, toWorkspaceError } from './temporal-errors.js';
+import { toWorkspaceError } from './temporal-errors.js';
+import { temporalSettings, unreachable } from './temporal-settings.js';
 import { Turns } from './turns.js';
 
 export interface ConnectOptions {
@@ -20,6 +21,8 @@ export interface ConnectOptions {
   taskQueue?: string;
   /** Overrides `DWS_STORAGE`: the directory or `s3://` URL, shared with the workers, through which large data goes. */
   storage?: string;
+  /** Temporal's data converter. Its `payloadCodecs` also encode what goes through storage. Workers need the same. */
+  dataConverter?: DataConverter;
   /**
    * How long a request waits for a server or a worker that is away. The default is 20 s. A request that the
    * workspace has accepted waits through any outage.
@@ -39,16 +42,18 @@ export async function openSession(
     'namespace',
     'taskQueue',
     'storage',
+    'dataConverter',
     'outageTimeoutMs',
     'onWarning',
   );
-  if (options.client && (options.address ?? options.namespace) !== undefined) {
+  if (options.client && (options.address ?? options.namespace ?? options.dataConverter) !== undefined) {
     throw new WorkspaceError(
       'invalid_input',
-      'Give either client, or address and namespace: a client has its own.',
+      'Give either client, or address, namespace and dataConverter: a client has its own.',
     );
   }
-  const storage = openStorage(options.storage);
+  const converter = options.client?.options.loadedDataConverter ?? options.dataConverter;
+  const storage = openStorage(options.storage, undefined, converter?.payloadCodecs);
   const client = options.client ?? (await connectClient(options));
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
@@ -74,24 +79,17 @@ export async function openSession(
 }
 
 async function connectClient(options: ConnectOptions): Promise<Client> {
-  let config;
-  try {
-    config = loadClientConnectConfig();
-  } catch (error) {
-    throw new WorkspaceError('invalid_input', `Cannot read the Temporal settings: ${messageOf(error)}`);
-  }
-  const address = options.address ?? config.connectionOptions.address ?? DEFAULT_ADDRESS;
+  const { namespace, connectionOptions } = temporalSettings(options);
   try {
     const connection = await Connection.connect({
-      ...config.connectionOptions,
-      address,
+      ...connectionOptions,
       connectTimeout: '3s',
       // By default gRPC may take two minutes to notice that a server is back.
       channelArgs: { 'grpc.max_reconnect_backoff_ms': 1000 },
     });
-    return new Client({ connection, namespace: options.namespace ?? config.namespace });
+    return new Client({ connection, namespace, dataConverter: options.dataConverter });
   } catch (error) {
-    const known = toWorkspaceError(error, address);
-    throw known.code === 'internal' ? serverUnavailable(address, error) : known;
+    const known = toWorkspaceError(error, connectionOptions.address);
+    throw known.code === 'not_allowed' ? known : unreachable(connectionOptions, error);
   }
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { callId, durationMs } from '../protocol/fields.js';
 import { parse } from '../protocol/parse.js';
 import { snapshotId } from '../protocol/snapshots.js';
+import { dataConverter } from './data-converter.js';
 
 const callback = z.custom((value) => typeof value === 'function', 'must be a function');
 const object = z.custom((value) => typeof value === 'object' && value !== null, 'must be an object');
@@ -14,6 +15,7 @@ const known = {
   onApproval: callback,
   onWarning: callback,
   client: object,
+  dataConverter,
   backend: object,
   name: snapshotId,
   elsewhere: z.boolean(),

@@ -6,6 +6,7 @@ import {
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
 import { isErrorCode, messageOf, WorkspaceError } from '../protocol/errors.js';
+import { SAME_CODEC } from '../storage/codec.js';
 
 /** gRPC's CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE. */
 const PASSING = new Set([1, 2, 4, 8, 10, 14]);
@@ -71,5 +72,11 @@ export function toWorkspaceError(error: unknown, address: string): WorkspaceErro
     return new WorkspaceError('not_allowed', message, { cause: error });
   }
   if (isPassing(error)) return serverUnavailable(address, error);
+  // The SDK has no class for this error. It arises on whichever side lacks the codec.
+  const [unknownEncoding] = /Unknown encoding: \S+/.exec(messageOf(failure ?? error)) ?? [];
+  if (unknownEncoding) {
+    const message = `The ${failure ? 'worker' : 'client'} lacks a payload codec (${unknownEncoding}). ${SAME_CODEC}`;
+    return new WorkspaceError('invalid_input', message, { cause: error });
+  }
   return new WorkspaceError('internal', grpc?.details ?? messageOf(failure ?? error), { cause: error });
 }

@@ -2,7 +2,6 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 
 const require = createRequire(import.meta.url);
@@ -38,13 +37,5 @@ await build({
   banner: { js: `/*! unbash\n${readFileSync('node_modules/unbash/LICENSE', 'utf8')}*/` },
 });
 
-const { BUNDLE_STAMP } = require('../dist/workers/workflow-code.js');
-const { code } = await bundleWorkflowCode({
-  workflowsPath: require.resolve('#workflows'),
-  workflowInterceptorModules: [require.resolve('#workflow-interceptors')],
-  logger: new DefaultLogger('WARN'),
-});
-// For its call-stack view, the SDK captures a stack trace at every promise that a workflow makes, which is much of
-// what a call costs the workflow thread. This turns stack traces off in the isolate. The `status` query tells more.
-const fast = code.replace(/^(?=\/\/# sourceMappingURL=)/m, ';Error.stackTraceLimit = undefined;\n');
-writeFileSync('dist/workflow-bundle.js', fast + BUNDLE_STAMP);
+const { BUNDLE_STAMP, bundleWorkflows } = require('../dist/workers/workflow-code.js');
+writeFileSync('dist/workflow-bundle.js', (await bundleWorkflows()) + BUNDLE_STAMP);

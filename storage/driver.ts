@@ -2,6 +2,8 @@ import type { Readable } from 'node:stream';
 
 /** Folder names have no dots, so these suffixes tell our files from folders and from strangers' files. */
 export const BLOB = '.blob';
+/** A name tells an encoded blob from a plain one. Their bytes cannot, since a plain one may hold anything. */
+export const ENCODED_BLOB = `.encoded${BLOB}`;
 export const PARTIAL = '.partial';
 
 /** The times, in epoch milliseconds, before which a sweep removes each kind of file. */

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { PayloadCodec } from '@temporalio/common';
 import { WorkspaceError } from '../protocol/errors.js';
 import { DirectoryDriver } from './directory.js';
 import type { Driver } from './driver.js';
@@ -15,9 +16,9 @@ export { Storage };
  * Does no I/O. `location` is a directory, a `file://` URL or `s3://bucket/prefix`. It defaults to
  * `DWS_STORAGE`, and then to `blobs` under `home`. Throws `invalid_input` if it is none of these.
  */
-export function openStorage(location?: string, home = stateHome()): Storage {
+export function openStorage(location?: string, home = stateHome(), codecs: PayloadCodec[] = []): Storage {
   const chosen = [location, process.env.DWS_STORAGE].map((text) => text?.trim()).find(Boolean);
-  return new Storage(driverFor(chosen ?? join(home, 'blobs')));
+  return new Storage(driverFor(chosen ?? join(home, 'blobs')), codecs);
 }
 
 function driverFor(location: string): Driver {

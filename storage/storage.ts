@@ -1,10 +1,12 @@
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { addAbortSignal, Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
+import type { PayloadCodec } from '@temporalio/common';
 import { type BlobRef, blobRef } from '../protocol/blobs.js';
 import { messageOf, WorkspaceError } from '../protocol/errors.js';
 import { formatBytes, limits } from '../protocol/limits.js';
-import { BLOB, type Driver } from './driver.js';
+import { decode, encode, SAME_CODEC } from './codec.js';
+import { BLOB, type Driver, ENCODED_BLOB } from './driver.js';
 import { MARKER, newMarker, parseMarker } from './marker.js';
 
 /** A younger partial write may still be under way, however old the blobs that a sweep asks for. */
@@ -13,9 +15,13 @@ const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
 /**
  * Blobs by content hash, in folders. Any method may throw `storage_unavailable` (an outage) or
  * `storage_failed` (wrong set-up or damaged data, which no retry mends).
+ * With `codecs`, what is put is stored encoded. A reference has the hash and size of the plain bytes either way.
  */
 export class Storage {
-  constructor(private readonly driver: Driver) {}
+  constructor(
+    private readonly driver: Driver,
+    private readonly codecs: PayloadCodec[],
+  ) {}
 
   /** Where the store is, for messages. */
   get location(): string {
@@ -65,7 +71,9 @@ export class Storage {
     try {
       checkFolder(folder);
       const store = (await this.readId(signal)) ?? (await this.createId());
-      await this.driver.write(folder, measured(), () => sha256 + BLOB, signal);
+      const [chunks, suffix] =
+        this.codecs.length > 0 ? [encode(measured(), this.codecs), ENCODED_BLOB] : [measured(), BLOB];
+      await this.driver.write(folder, chunks, () => sha256 + suffix, signal);
       return { store, folder, sha256, size };
     } catch (error) {
       signal?.throwIfAborted();
@@ -80,13 +88,14 @@ export class Storage {
    * If the size or hash is wrong, the stream fails before it gives its last bytes.
    */
   async get(ref: BlobRef, { signal }: { signal?: AbortSignal } = {}): Promise<Readable> {
-    const source = await this.open(ref, signal).catch((error: unknown) => {
+    const { source, encoded } = await this.open(ref, signal).catch((error: unknown) => {
       signal?.throwIfAborted();
       throw this.explain(error);
     });
     source.on('error', () => undefined);
     if (signal) addAbortSignal(signal, source);
-    const stream = Readable.from(this.verified(ref, source, signal), { objectMode: false });
+    const plain = encoded ? decode(source, this.codecs, this.describe(ref)) : source;
+    const stream = Readable.from(this.verified(ref, plain, signal), { objectMode: false });
     return stream.once('close', () => source.destroy());
   }
 
@@ -133,7 +142,7 @@ export class Storage {
     return id;
   }
 
-  private async open(ref: BlobRef, signal?: AbortSignal): Promise<Readable> {
+  private async open(ref: BlobRef, signal?: AbortSignal): Promise<{ source: Readable; encoded: boolean }> {
     if (!blobRef.safeParse(ref).success) {
       throw new WorkspaceError('invalid_input', 'That is not a storage reference. Pass one on unchanged.');
     }
@@ -145,21 +154,34 @@ export class Storage {
           'that both can reach: a shared directory, or s3://bucket/prefix.',
       );
     }
-    const source = await this.driver.open(keyOf(ref), signal);
-    if (source) return source;
+    const hasCodec = this.codecs.length > 0;
+    for (const encoded of [hasCodec, !hasCodec]) {
+      const source = await this.driver.open(keyOf(ref, encoded ? ENCODED_BLOB : BLOB), signal);
+      if (!source) continue;
+      if (hasCodec || !encoded) return { source, encoded };
+      source.destroy();
+      throw new WorkspaceError(
+        'storage_failed',
+        `${this.describe(ref)} was written through a payload codec, and this side has none. ${SAME_CODEC}`,
+      );
+    }
     throw new WorkspaceError(
       'not_found',
       `The blob ${keyOf(ref)} is no longer in ${this.location}. It has expired or was removed.`,
     );
   }
 
-  private async *verified(ref: BlobRef, source: Readable, signal?: AbortSignal): AsyncGenerator<Buffer> {
+  private async *verified(
+    ref: BlobRef,
+    source: AsyncIterable<Buffer>,
+    signal?: AbortSignal,
+  ): AsyncGenerator<Buffer> {
     const hash = createHash('sha256');
     let size = 0;
     // A reader that counts bytes, as HTTP does, would take the last chunk for success.
     let held: Buffer | undefined;
     try {
-      for await (const chunk of source as AsyncIterable<Buffer>) {
+      for await (const chunk of source) {
         size += chunk.length;
         if (size > ref.size) break;
         hash.update(chunk);
@@ -173,10 +195,14 @@ export class Storage {
     if (size !== ref.size || hash.digest('hex') !== ref.sha256) {
       throw new WorkspaceError(
         'storage_failed',
-        `The blob ${keyOf(ref)} in ${this.location} is damaged: its size or hash is wrong. Send the data again.`,
+        `${this.describe(ref)} is damaged: its size or hash is wrong. Send the data again.`,
       );
     }
     if (held) yield held;
+  }
+
+  private describe(ref: BlobRef): string {
+    return `The blob ${keyOf(ref)} in ${this.location}`;
   }
 
   private explain(error: unknown): WorkspaceError {
@@ -193,8 +219,8 @@ export class Storage {
   }
 }
 
-function keyOf({ folder, sha256 }: BlobRef): string {
-  return `${folder}/${sha256}${BLOB}`;
+function keyOf({ folder, sha256 }: BlobRef, suffix = BLOB): string {
+  return `${folder}/${sha256}${suffix}`;
 }
 
 function checkFolder(folder: string): void {

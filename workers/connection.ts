@@ -1,26 +1,18 @@
 import { createHash } from 'node:crypto';
-import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection } from '@temporalio/worker';
-import { serverUnavailable } from '../client/temporal-errors.js';
+import { temporalSettings, unreachable } from '../client/temporal-settings.js';
 import { messageOf, WorkspaceError } from '../protocol/errors.js';
-import { DEFAULT_ADDRESS } from '../protocol/names.js';
 import type { WorkerSettings } from './options.js';
 
 export async function connect(
   settings: WorkerSettings,
 ): Promise<{ connection: NativeConnection; namespace: string }> {
-  const config = loadClientConnectConfig();
-  const namespace = settings.namespace ?? config.namespace ?? 'default';
+  const { namespace, connectionOptions } = temporalSettings(settings);
   if (settings.connection) return { connection: settings.connection, namespace };
-
-  const address = settings.address ?? config.connectionOptions.address ?? DEFAULT_ADDRESS;
   try {
-    return {
-      connection: await NativeConnection.connect({ ...config.connectionOptions, address }),
-      namespace,
-    };
+    return { connection: await NativeConnection.connect(connectionOptions), namespace };
   } catch (error) {
-    throw serverUnavailable(address, error);
+    throw unreachable(connectionOptions, error);
   }
 }
 

@@ -31,10 +31,18 @@ export interface DevServer {
 const LOOPBACK = '127.0.0.1';
 const START_MS = 60_000;
 
+/** What makes calls fast on any server. deploy/temporal.yaml has the same. */
+export const DYNAMIC_CONFIG = {
+  'history.transferProcessorMaxPollRPS': 1000,
+  'system.enableActivityEagerExecution': true,
+};
+
 /** A write-ahead log with full syncs is faster than SQLite's default, and as safe. */
 const TUNING = [
-  ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
-  ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
+  ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => [
+    '--dynamic-config-value',
+    `${key}=${String(value)}`,
+  ]),
   ['--sqlite-pragma', 'journal_mode=WAL'],
   ['--sqlite-pragma', 'synchronous=FULL'],
 ].flat();

@@ -4,6 +4,8 @@ import { hostname } from 'node:os';
 import path from 'node:path';
 import { errnoOf, WorkspaceError } from '../protocol/errors.js';
 
+export const HOST_ID = /^[\w.-]{1,100}$/;
+
 /** The id of the host whose state is in `home`. It is made once, even if several workers start at the same time. */
 export async function loadHostId(home: string): Promise<string> {
   const file = path.join(home, 'host-id');
@@ -14,7 +16,7 @@ export async function loadHostId(home: string): Promise<string> {
     return read();
   });
   const id = text.trim();
-  if (/^[\w.-]{1,100}$/.test(id)) return id;
+  if (HOST_ID.test(id)) return id;
   throw new WorkspaceError(
     'invalid_input',
     `${file} must hold this host's id: letters, digits, ".", "_" and "-".`,

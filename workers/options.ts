@@ -1,17 +1,33 @@
+import { isIP } from 'node:net';
 import path from 'node:path';
 import type { NativeConnection } from '@temporalio/worker';
 import * as z from 'zod';
 import type { Offloader, Workspace } from '../client/index.js';
+import { dataConverter } from '../client/data-converter.js';
 import { backendTypes } from '../protocol/backend-specs.js';
 import { DEFAULT_TASK_QUEUE } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
 import { stateHome } from '../storage/home.js';
 import { customBackends } from './custom-backends.js';
+import { HOST_ID } from './host-id.js';
 
 const text = z.string().min(1);
-const directory = text.transform((given) => path.resolve(given));
+/** In a configuration file, a relative one starts from the file's directory. */
+export const pathText = text.meta({ format: 'path' });
+const directory = pathText.transform((given) => path.resolve(given));
 
-const workerOptions = z.strictObject({
+/** A port on loopback, or `IP:port`. It always comes out as the latter. */
+export const listenAddress = z.union([z.int(), z.string()]).transform((given, context) => {
+  const [, host = 'localhost', port] = /^(?:([^:]+|\[.+\]):)?(\d+)$/.exec(String(given)) ?? [];
+  const ip = host === 'localhost' ? '127.0.0.1' : host;
+  if (isIP(ip.replace(/^\[|\]$/g, '')) && Number(port) > 0 && Number(port) < 65_536)
+    return `${ip}:${Number(port)}`;
+  context.addIssue('must be a port, such as 9464, or an IP address and a port, such as 0.0.0.0:9464');
+  return z.NEVER;
+});
+
+/** `dws worker` makes a key of its file, a `DWS_*` variable and a flag of each, with the description as help. */
+export const workerOptions = z.strictObject({
   /** A connection of your own, which the worker leaves open. Otherwise Temporal's environment settings apply. */
   connection: z.custom<NativeConnection>((value) => typeof value === 'object' && value !== null).optional(),
   /** Overrides `TEMPORAL_ADDRESS`. */
@@ -21,17 +37,27 @@ const workerOptions = z.strictObject({
   /** Overrides `DWS_TASK_QUEUE`. */
   taskQueue: text.default(() => process.env.DWS_TASK_QUEUE || DEFAULT_TASK_QUEUE),
   /** Overrides `DWS_HOME`. Workers that share it are one host, and take over each other's sandboxes. */
-  home: directory.default(stateHome),
+  home: directory.default(stateHome).describe("the directory for this host's state"),
+  /** The default is made once and kept in `home`. Workers with the same id must reach the same sandboxes. */
+  hostId: text
+    .regex(HOST_ID, 'must be up to 100 letters, digits, ".", "_" and "-"')
+    .optional()
+    .describe("this host's id (default: the one in its state directory)"),
   /** Overrides `DWS_STORAGE`. */
-  storage: text.optional(),
+  storage: pathText.optional().describe('the directory or s3:// URL for large data'),
+  /** Temporal's data converter. Its `payloadCodecs` also encode what goes through storage. Clients need the same. */
+  dataConverter: dataConverter.optional(),
+  /** Where to serve `/healthz`: a port on loopback, or `IP:port`. The default is nowhere. */
+  healthAddress: listenAddress.optional().describe('serve /healthz on this port of loopback, or IP:port'),
   /** The default is every backend but `local` and `bubblewrap`, whose commands run on this host as the worker's user. */
   backends: z
     .array(z.enum(backendTypes))
-    .default(backendTypes.filter((type) => type !== 'local' && type !== 'bubblewrap')),
+    .default(backendTypes.filter((type) => type !== 'local' && type !== 'bubblewrap'))
+.describe(`any of ${backendTypes.join(',')} (default: all but local and bubblewrap)`),
   /** Backends of your own, by the `name` that a spec of type `custom` gives. */
   customBackends: customBackends.default({}),
   /** The directories under which a spec may name a path on this host. The default is none. */
-  allowDirs: z.array(directory).default([]),
+  allowDirs: z.array(directory).default([]).describe('let workspaces use directories under this one'),
   /** A host that has this many sandboxes open leaves new workspaces to others. The default is no limit. */
   capacity: z
     .int()
@@ -65,7 +91,7 @@ const workerOptions = z.strictObject({
    * Tells this installation's sandboxes from others' at the same provider. The default is the namespace's id and the
    * task queue. It must never change while there are workspaces.
    */
-  deployment: text.optional(),
+  deployment: text.optional().describe("tells this installation's sandboxes from others'"),
 });
 
 export type WorkerOptions = z.input<typeof workerOptions>;

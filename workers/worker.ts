@@ -12,8 +12,9 @@ import { createBackends } from './backends.js';
 import { connect, deploymentId } from './connection.js';
 import { loadHostId } from './host-id.js';
 import { modelAccess } from './models.js';
+import { openMonitor, type Monitor } from './monitor.js';
 import { parseWorkerOptions, type WorkerOptions, type WorkerSettings } from './options.js';
-import { workflowCode } from './workflow-code.js';
+import { withEncodedFailures, workflowCode } from './workflow-code.js';
 
 export interface WorkspaceWorker {
   readonly hostId: string;
@@ -35,15 +36,21 @@ const KEPT_MS = { [CALL_BLOBS]: DAY_MS, [TASK_BLOBS]: 365 * DAY_MS, [TRANSCRIPT_
  */
 export async function createWorker(options: WorkerOptions = {}): Promise<WorkspaceWorker> {
   const settings = parseWorkerOptions(options);
-  const storage = openStorage(settings.storage, settings.home);
+  const storage = openStorage(settings.storage, settings.home, settings.dataConverter?.payloadCodecs);
   const { connection, namespace } = await connect(settings);
-  const disconnect = async () => (settings.connection ? undefined : connection.close());
+  let monitor: Monitor | undefined;
+  async function disconnect(): Promise<void> {
+    monitor?.close();
+    if (!settings.connection) await connection.close();
+  }
   try {
+    monitor = await openMonitor(settings, connection, namespace);
     const { hostId, workers, close } = await assemble(settings, storage, connection, namespace);
     const shutdown = () => {
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
     };
     async function run(): Promise<void> {
+      monitor?.watch({ workflows: workers[0], activities: workers[1] });
       const sweeper = setInterval(() => void sweep(storage), SWEEP_EVERY_MS);
       const endings = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
       clearInterval(sweeper);
@@ -65,7 +72,7 @@ async function assemble(
   namespace: string,
 ) {
   const { taskQueue, home, allowDirs, secrets } = settings;
-  const hostId = await loadHostId(home);
+  const hostId = settings.hostId ?? (await loadHostId(home));
   const deployment = await deploymentId(connection, namespace, settings);
   await registerSearchAttributes(connection, namespace);
   const host = {
@@ -81,7 +88,9 @@ async function assemble(
   const models = modelAccess(settings);
   const { activities, close } = createActivities(host, storage);
 
+  const dataConverter = withEncodedFailures(settings.dataConverter);
   const common = {
+    dataConverter,
     connection,
     namespace,
     activities: { ...activities, ...createOperatorActivities() },
@@ -94,7 +103,7 @@ async function assemble(
   const workers = [
     await Worker.create({
       ...common,
-      ...workflowCode(),
+      ...(await workflowCode(dataConverter)),
       taskQueue,
       // How long a dead worker's workflows wait before another takes them.
       stickyQueueScheduleToStartTimeout: '1s',
@@ -105,7 +114,7 @@ async function assemble(
       taskQueue: clientQueueOf(taskQueue),
       activities: createClientActivities({ taskQueue, storage, models, offloader: settings.offloader }),
     }),
-  ];
+  ] as const;
   return { hostId, workers, close };
 }
 

@@ -1,17 +1,41 @@
 import { readFileSync } from 'node:fs';
-import type { WorkerOptions } from '@temporalio/worker';
+import type { DataConverter } from '@temporalio/common';
+import { bundleWorkflowCode, DefaultLogger, type WorkerOptions } from '@temporalio/worker';
 import { version } from '@temporalio/worker/package.json';
 
 /** Ends the bundle that the build makes. */
 export const BUNDLE_STAMP = `// Temporal SDK ${version}\n`;
 
-/** The prebuilt bundle, which saves seconds at each start, unless the SDK installed is not the one that built it. */
-export function workflowCode(): Pick<WorkerOptions, 'workflowBundle' | 'workflowsPath' | 'interceptors'> {
-  const bundle = readFileSync(require.resolve('#workflow-bundle'), 'utf8');
-  return bundle.endsWith(BUNDLE_STAMP)
-    ? { workflowBundle: { code: bundle.slice(0, -BUNDLE_STAMP.length) } }
-    : {
-        workflowsPath: require.resolve('#workflows'),
-        interceptors: { workflowModules: [require.resolve('#workflow-interceptors')] },
-      };
+/** With a codec, the messages of failures are encoded too, since they can quote a command or its output. */
+export function withEncodedFailures(converter: DataConverter = {}): DataConverter {
+  if (!converter.payloadCodecs?.length || converter.failureConverterPath) return converter;
+  return { ...converter, failureConverterPath: require.resolve('../workflows/failure-converter.js') };
+}
+
+/** The prebuilt bundle saves seconds at each start. It does not serve another SDK version, or converters in the isolate. */
+export async function workflowCode(converter: DataConverter): Promise<Pick<WorkerOptions, 'workflowBundle'>> {
+  const prebuilt = readFileSync(require.resolve('#workflow-bundle'), 'utf8');
+  const serves =
+    prebuilt.endsWith(BUNDLE_STAMP) && !converter.payloadConverterPath && !converter.failureConverterPath;
+  return {
+    workflowBundle: {
+      code: serves ? prebuilt.slice(0, -BUNDLE_STAMP.length) : await bundleWorkflows(converter),
+    },
+  };
+}
+
+export async function bundleWorkflows({
+  payloadConverterPath,
+  failureConverterPath,
+}: DataConverter = {}): Promise<string> {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: require.resolve('#workflows'),
+    workflowInterceptorModules: [require.resolve('#workflow-interceptors')],
+    payloadConverterPath,
+    failureConverterPath,
+    logger: new DefaultLogger('WARN'),
+  });
+  // For its call-stack view, the SDK captures a stack trace at every promise that a workflow makes, which is much of
+  // what a call costs the workflow thread. This turns stack traces off in the isolate. The `status` query tells more.
+  return code.replace(/^(?=\/\/# sourceMappingURL=)/m, ';Error.stackTraceLimit = undefined;\n');
 }

@@ -8,9 +8,10 @@ import { lockDatabase } from '../dev-lock.js';
 import { exitCodes, UsageError } from '../errors.js';
 import { port } from '../flags.js';
 import { note } from '../print.js';
-import { addWorkerFlags, serve, stopRequest, workerOptions, type WorkerFlags } from '../serve.js';
+import { serve, stopRequest } from '../serve.js';
+import { addWorkerFlags, loadWorkerConfig } from '../worker-config.js';
 
-interface Flags extends WorkerFlags {
+interface Flags extends Record<string, unknown> {
   port?: number;
   uiPort?: number;
 }
@@ -29,16 +30,19 @@ export function dev(program: Command): void {
 }
 
 async function run(flags: Flags): Promise<void> {
-  const given = workerOptions(flags);
-  const allowDirs = [...new Set([homedir(), process.cwd(), tmpdir(), ...given.allowDirs])];
-  const options = { ...given, allowDirs, backends: backendTypes };
-  const stop = stopRequest();
+  const config = await loadWorkerConfig(flags);
+  const given = config.options;
+  const allowDirs = [...new Set([homedir(), process.cwd(), tmpdir(), ...(given.allowDirs ?? [])])];
+  const options = { ...given, allowDirs, backends: given.backends ?? backendTypes };
+  const stop = stopRequest(config);
 
-  const external = flags.address ?? (flags.port === undefined ? process.env.TEMPORAL_ADDRESS : undefined);
+  const external = flags.port === undefined ? given.address : undefined;
   if (!external) {
-    await withServer(flags, (address, facts) => serve({ ...options, address }, stop, facts));
+    await withServer(flags, given.home ?? stateHome(), (address, facts) =>
+      serve({ ...config, options: { ...options, address } }, stop, facts),
+    );
   } else if (flags.uiPort === undefined) {
-    await serve(options, stop, [['Temporal', `${external}, which was running already`]]);
+    await serve({ ...config, options }, stop, [['Temporal', `${external}, which was running already`]]);
   } else {
     throw new UsageError(
       'TEMPORAL_ADDRESS names a server, so --ui-port has no use. Unset it, or add --port.',
@@ -46,9 +50,13 @@ async function run(flags: Flags): Promise<void> {
   }
 }
 
-async function withServer(flags: Flags, work: (address: string, facts: string[][]) => Promise<void>) {
+async function withServer(
+  flags: Flags,
+  home: string,
+  work: (address: string, facts: string[][]) => Promise<void>,
+) {
   const { freePort, startDevServer } = await import('../../workers/dev-server.js');
-  const directory = path.join(stateHome(), 'temporal');
+  const directory = path.join(home, 'temporal');
   const lock = await lockDatabase(directory);
   try {
     const port = await freePort(flags.port ?? DEFAULT_PORT);

@@ -1,26 +1,23 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { backendTypes, type BackendType } from '../../protocol/backend-specs.js';
-import { suggest } from '../../protocol/parse.js';
-import { addWorkerFlags, serve, stopRequest, workerOptions, type WorkerFlags } from '../serve.js';
+import type { Command } from 'commander';
+import { temporalSettings } from '../../client/temporal-settings.js';
+import { openStorage } from '../../storage/index.js';
+import { printJson } from '../print.js';
+import { serve, stopRequest } from '../serve.js';
+import { addWorkerFlags, loadWorkerConfig, type WorkerConfig } from '../worker-config.js';
 
 export function worker(program: Command): void {
   addWorkerFlags(program.command('worker'))
     .description('run a worker for a Temporal server of your own')
-    .option(
-      '--backends <types>',
-      `any of ${backendTypes.join(',')} (default: all but local and bubblewrap)`,
-      collectBackends,
-    )
-    .action((flags: WorkerFlags & { backends?: BackendType[] }) =>
-      serve({ ...workerOptions(flags), backends: flags.backends }, stopRequest()),
-    );
+    .option('--check', 'print the configuration that would apply, and connect to nothing')
+    .action(async (flags: Record<string, unknown>) => {
+      const config = await loadWorkerConfig(flags);
+      if (flags.check) check(config);
+      else await serve(config, stopRequest(config));
+    });
 }
 
-function collectBackends(text: string, earlier: BackendType[] = []): BackendType[] {
-  const types = text.split(',').map((name) => {
-    const type = backendTypes.find((known) => known === name.trim());
-    if (type) return type;
-    throw new InvalidArgumentError(`There is no backend "${name}" (${suggest(name, backendTypes)}).`);
-  });
-  return [...new Set([...earlier, ...types])];
+function check({ options, effective }: WorkerConfig): void {
+  const { namespace, connectionOptions } = temporalSettings(options);
+  const { location } = openStorage(options.storage, options.home);
+  printJson({ ...effective, address: connectionOptions.address, namespace, storage: location });
 }

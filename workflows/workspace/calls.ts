@@ -9,6 +9,7 @@ import { Call, type CallSurroundings } from './call.js';
 import type { Holds } from './holds.js';
 import { decide } from './machine.js';
 import { now, type CallEntry } from './record.js';
+import { reportCall } from './telemetry.js';
 
 /** Requests that the keeper has yet to get must fit in the payload that continues the workflow as new. */
 const UNSENT_BYTES = 6 * limits.inlineBytes;
@@ -149,6 +150,7 @@ export class Calls {
       void call.run();
       await condition(() => call.outcome !== undefined);
       this.running.delete(entry.callId);
+      if (call.outcome) reportCall(workspace, entry, call.outcome);
       workspace.record.activeAt = Date.now();
       workspace.record.calls = workspace.record.calls.filter((other) => other !== entry);
       if (entry.signal === undefined) this.keepUnclaimed(call);

@@ -7,6 +7,7 @@ import { decide, stateAfter, type State, type Trigger } from './machine.js';
 import type { LifecycleRequest, WorkspaceRecord } from './record.js';
 import { rebuild } from './recovery.js';
 import { plan, type Traffic } from './steps.js';
+import { reportStep } from './telemetry.js';
 import type { Workspace } from './workspace.js';
 
 const REMEMBERED_REQUESTS = 200;
@@ -98,10 +99,12 @@ export class Lifecycle {
     const trigger = request?.operation ?? 'wake';
     const scope = new CancellationScope();
     this.current = { trigger, request, scope };
+    const begun = { callId: request?.callId, from: this.record.state, startedAt: Date.now() };
     const { error, snapshot } = await scope
       .run(() => this.run(trigger, request))
       .catch((failure: unknown): Ending => ({ error: fromFailure(failure) }));
     this.current = undefined;
+    reportStep(this.workspace, { ...begun, step: trigger, code: error?.code });
 
     if (error) this.workspace.noteError(trigger, error);
     if (request) this.settle(request, { error, snapshot });

@@ -2,7 +2,7 @@ import { awaitFile, bash, sh } from '../../support/rig.js';
 import { until } from '../../support/until.js';
 
 /** Finds the keeper from inside a command: the nearest ancestor that is Node.js. */
-const KEEPER = `p=$$; until ps -o args= -p $p | grep -q 'keeper.*[.]cjs {'; do p=$(ps -o ppid= -p $p); done; echo $p`;
+export const KEEPER = `p=$$; until ps -o args= -p $p | grep -q 'keeper.*[.]cjs {'; do p=$(ps -o ppid= -p $p); done; echo $p`;
 
 export function crashes({ rig, open }) {
   let ws;

@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import type { NativeConnection, Worker } from '@temporalio/worker';
+import { messageOf, WorkspaceError } from '../protocol/errors.js';
+
+const QUEUE_TYPES = { workflows: 1, activities: 2 } as const;
+/** A poll that gets no task lasts about a minute. The rest allows for clocks that differ. */
+const POLLED_WITHIN_MS = 150_000;
+const ANSWER_MS = 3000;
+
+/** The workers that must be polling, by the kind of task that each is there for. */
+export type Pollers = Record<keyof typeof QUEUE_TYPES, Worker>;
+
+/**
+ * What keeps the workers from serving, if anything. The SDK goes on reporting `RUNNING` while its polls fail, so
+ * the server is asked whether they arrive.
+ */
+export async function diagnose(connection: NativeConnection, pollers: Pollers): Promise<string | undefined> {
+  const kinds = Object.keys(QUEUE_TYPES) as (keyof Pollers)[];
+  const problems = await Promise.all(kinds.map((kind) => problemOf(connection, pollers[kind], kind)));
+  return problems.find(Boolean);
+}
+
+async function problemOf(connection: NativeConnection, worker: Worker, kind: keyof Pollers) {
+  if (worker.getState() !== 'RUNNING') return `The worker is ${worker.getState().toLowerCase()}.`;
+  const { namespace, taskQueue, identity } = worker.options;
+  try {
+    const { pollers } = await connection.withDeadline(Date.now() + ANSWER_MS, () =>
+      connection.workflowService.describeTaskQueue({
+        namespace,
+        taskQueue: { name: taskQueue },
+        taskQueueType: QUEUE_TYPES[kind],
+      }),
+    );
+    const polledAt = pollers.find((poller) => poller.identity === identity)?.lastAccessTime;
+    if (polledAt && Date.now() - Number(polledAt.seconds) * 1000 < POLLED_WITHIN_MS) return undefined;
+    return `Temporal has had no recent poll from this worker for ${kind} on "${taskQueue}".`;
+  } catch (error) {
+    return `Temporal does not answer: ${messageOf(error)}`;
+  }
+}
+
+/**
+ * Answers `/healthz` with 200, or with 503 and the problem that `check` finds. Returns what stops it.
+ * @throws `invalid_input` if it cannot listen there.
+ */
+export async function serveHealth(
+  address: string,
+  check: () => Promise<string | undefined>,
+): Promise<() => void> {
+  // Requests that come together share one question to the server.
+  let checking: Promise<string | undefined> | undefined;
+  const server = http.createServer((request, response) => {
+    if (request.url?.split('?')[0] !== '/healthz') return void response.writeHead(404).end();
+    checking ??= check().finally(() => (checking = undefined));
+    void checking.then((problem) => {
+      response.writeHead(problem ? 503 : 200, { 'content-type': 'application/json' });
+      response.end(`${JSON.stringify({ healthy: !problem, problem })}\n`);
+    });
+  });
+  const split = address.lastIndexOf(':');
+  const [host, port] = [address.slice(0, split).replace(/^\[|\]$/g, ''), Number(address.slice(split + 1))];
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new WorkspaceError(
+      'invalid_input',
+      `Cannot use healthAddress: ${messageOf(error)}. Choose another.`,
+    );
+  });
+  return () => server.close().closeAllConnections();
+}
