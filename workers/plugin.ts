@@ -24,10 +24,9 @@ export function workspacesPlugin(options: PluginOptions = {}): WorkerPlugin {
         );
       }
       // The SDK's defaults hold here, and not the environment's, so that both sides reach the same server.
-      const { connection, namespace = 'default', dataConverter } = theirs;
+      const { connection, dataConverter, namespace = 'default' } = theirs;
       const address = connection ? undefined : 'localhost:7233';
-      const shared = { connection, address, namespace, ...(dataConverter && { dataConverter }) };
-      create = () => createWorker({ ...options, ...shared });
+      create = () => createWorker({ ...options, connection, address, namespace, dataConverter });
       return theirs;
     },
 

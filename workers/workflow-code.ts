@@ -30,7 +30,8 @@ export async function bundleWorkflows({
 }: DataConverter = {}): Promise<string> {
   const { code } = await bundleWorkflowCode({
     workflowsPath: require.resolve('#workflows'),
-    workflowInterceptorModules: [require.resolve('#workflow-interceptors')],
+    // They judge payloads by the default converter.
+    workflowInterceptorModules: payloadConverterPath ? [] : [require.resolve('#workflow-interceptors')],
     payloadConverterPath,
     failureConverterPath,
     logger: new DefaultLogger('WARN'),

@@ -35,6 +35,9 @@ export class CliRig extends Rig {
   }
 
   get entries() {
-    return this.log.split('\n').slice(0, -1).map((line) => JSON.parse(line));
+    return this.log
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
   }
 }

@@ -24,8 +24,19 @@ async function settings(content, options) {
 
 test('a file as Notepad saves it is read, with its paths starting at its directory', async () => {
   writeFileSync(path.join(root, 'etc/codec.mjs'), 'export const dataConverter = { payloadCodecs: [] };');
-  const lines = ['hostId: 007', 'backends: Docker, local', 'allowDirs: [../work]', 'storage: blobs', 'deployment:'];
-  lines.push('secrets: [TOKEN]', 'healthAddress: 8080', 'metricsAddress: 0.0.0.0:9464', 'dataConverter: codec.mjs');
+  const lines = [
+    'hostId: 007',
+    'backends: Docker, local',
+    'allowDirs: [../work]',
+    'storage: blobs',
+    'deployment:',
+  ];
+  lines.push(
+    'secrets: [TOKEN]',
+    'healthAddress: 8080',
+    'metricsAddress: 0.0.0.0:9464',
+    'dataConverter: codec.mjs',
+  );
   expect(await settings(Buffer.from(`\ufeff${lines.join('\r\n')}`, 'utf16le'))).toMatchObject({
     hostId: '007',
     backends: ['docker', 'local'],
@@ -39,8 +50,20 @@ test('a file as Notepad saves it is read, with its paths starting at its directo
 });
 
 test('a variable overrides the file, a flag overrides both, and an empty variable is unset', async () => {
-  const file = { hostId: 'file', taskQueue: 'file', deployment: 'file', namespace: 'file', storage: 's3://bucket/a' };
-  const env = { DWS_HOST_ID: 'env', DWS_TASK_QUEUE: 'env', DWS_DEPLOYMENT: '', TEMPORAL_NAMESPACE: 'env', DWS_ALLOW_DIRS: '/a:b' };
+  const file = {
+    hostId: 'file',
+    taskQueue: 'file',
+    deployment: 'file',
+    namespace: 'file',
+    storage: 's3://bucket/a',
+  };
+  const env = {
+    DWS_HOST_ID: 'env',
+    DWS_TASK_QUEUE: 'env',
+    DWS_DEPLOYMENT: '',
+    TEMPORAL_NAMESPACE: 'env',
+    DWS_ALLOW_DIRS: '/a:b',
+  };
   const found = await settings(JSON.stringify(file), { env, flags: ['--host-id', 'flag'] });
   expect(found).toMatchObject({
     ...file,

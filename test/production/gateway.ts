@@ -36,8 +36,9 @@ export async function startGateway(directory, apiKey) {
     if (headers.authorization !== `Bearer ${apiKey}`) return refuse(UNAUTHENTICATED);
     if (gateway.refuses?.test(headers[':path'])) return refuse(UNAVAILABLE);
 
-
-    const request = upstream.request({ ...headers, authorization: undefined, ':scheme': 'http' }).on('error', () => stream.destroy());
+    const request = upstream
+      .request({ ...headers, authorization: undefined, ':scheme': 'http' })
+      .on('error', () => stream.destroy());
     let trailers = {};
     request.on('trailers', (received) => (trailers = received));
     request.on('response', (response) => {

@@ -55,7 +55,9 @@ services:
     fs.chownSync(shared, OWNER, OWNER);
     fs.writeFileSync(path.join(root, 'override.yml'), overrideFor(root, name));
     const [host, port] = process.env.TEMPORAL_ADDRESS.split(':');
-    relay = net.createServer((near) => pipeline(near, net.connect(Number(port), host), near, () => undefined));
+    relay = net.createServer((near) =>
+      pipeline(near, net.connect(Number(port), host), near, () => undefined),
+    );
     await once(relay.listen(path.join(root, 'temporal.sock')), 'listening');
     workspaces = await Workspaces.connect({ taskQueue: name, storage: path.join(shared, 'blobs') });
     await stack('up', '--wait', 'worker').catch(async (error) => {
@@ -64,7 +66,10 @@ services:
   });
 
   afterAll(async () => {
-    await workspaces.get(name).destroy().catch(() => undefined);
+    await workspaces
+      .get(name)
+      .destroy()
+      .catch(() => undefined);
     await workspaces.disconnect();
     await stack('down', '--volumes');
     relay.close();
@@ -73,7 +78,9 @@ services:
 
   test("serves a hostWorkdir as the directory's owner, and keeps its host id in a new container", async () => {
     const hostWorkdir = path.join(shared, 'work', 'a');
-    const ws = await workspaces.initialize(name, { backend: { type: 'docker', baseImage: dockerImage, hostWorkdir } });
+    const ws = await workspaces.initialize(name, {
+      backend: { type: 'docker', baseImage: dockerImage, hostWorkdir },
+    });
     await sh(ws, 'echo made > file; head -c 3000000 /dev/zero > large');
     expect(fs.readFileSync(path.join(hostWorkdir, 'file'), 'utf8')).toBe('made\n');
     expect(fs.statSync(path.join(hostWorkdir, 'file')).uid).toBe(OWNER);
@@ -88,7 +95,8 @@ services:
   });
 
   test('runs as no root by itself, and has the S3 SDK but no compiler', async () => {
-    const script = "[process.getuid(), ...['@aws-sdk/client-s3', 'typescript'].map((name) => fs.existsSync(`/app/node_modules/${name}`))].join()";
+    const script =
+      "[process.getuid(), ...['@aws-sdk/client-s3', 'typescript'].map((name) => fs.existsSync(`/app/node_modules/${name}`))].join()";
     expect(await docker('run', '--rm', image, 'node', '-p', script)).toBe('1000,true,false');
   });
 });

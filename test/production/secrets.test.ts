@@ -16,7 +16,12 @@ const CODEC = path.join(__dirname, '../support/codec.cjs');
 const SECRETS = { ENV_TOKEN: 'env-5f1c9a7e', MCP_TOKEN: 'mcp-83b0d2c4', HEADER_TOKEN: 'header-6e47a1f9' };
 const WORKER_ONLY = 'worker-0d9e3b58';
 /** What users send is no secret, but a codec must hide it. */
-const TEXT = { command: 'command-71ac44', failure: 'failure-9be210', large: 'large-3d58f6', file: 'file-c2e07b' };
+const TEXT = {
+  command: 'command-71ac44',
+  failure: 'failure-9be210',
+  large: 'large-3d58f6',
+  file: 'file-c2e07b',
+};
 
 /** Every string and run of bytes in a message. */
 function leavesOf(value) {
@@ -26,7 +31,10 @@ function leavesOf(value) {
 
 /** A text as it is, and as it shows in base64 at each of the three offsets. */
 function spellingsOf(text) {
-  const encoded = (pad) => Buffer.from(pad + text).toString('base64').slice(4, -4);
+  const encoded = (pad) =>
+    Buffer.from(pad + text)
+      .toString('base64')
+      .slice(4, -4);
   return [text, ...['', '.', '..'].map(encoded)];
 }
 
@@ -51,7 +59,12 @@ async function exercise(rig, backend) {
   await expect(ws.moveTo(elsewhere)).rejects.toThrow(TEXT.failure);
 
   await ws.writeFile('server.cjs', readFileSync(TEST_SERVER));
-  await ws.addMcp({ name: 'own', command: 'node', args: ['server.cjs'], env: { KEY: { secret: 'MCP_TOKEN' } } });
+  await ws.addMcp({
+    name: 'own',
+    command: 'node',
+    args: ['server.cjs'],
+    env: { KEY: { secret: 'MCP_TOKEN' } },
+  });
   const code = 'process.env.KEY + [...process.env.KEY].reverse().join("")';
   expect((await ws.callTool('mcp__own__run', { code })).text).toContain(reversed(SECRETS.MCP_TOKEN));
   if (backend.type === 'local') {
@@ -83,9 +96,12 @@ async function exercise(rig, backend) {
     // The memo and the search attributes.
     description: leavesOf(described),
     log: [Buffer.from(rig.log)],
-    blobs: files.filter((file) => file.isFile()).map((file) => readFileSync(path.join(file.parentPath, file.name))),
+    blobs: files
+      .filter((file) => file.isFile())
+      .map((file) => readFileSync(path.join(file.parentPath, file.name))),
   };
-  const holds = (leaves, marker) => spellingsOf(marker).some((text) => leaves.some((leaf) => leaf.includes(text)));
+  const holds = (leaves, marker) =>
+    spellingsOf(marker).some((text) => leaves.some((leaf) => leaf.includes(text)));
   return { ws, placesOf: (marker) => Object.keys(places).filter((place) => holds(places[place], marker)) };
 }
 
@@ -93,7 +109,13 @@ function useMarkedRig(prepare) {
   const rig = new CliRig();
   beforeAll(async () => {
     const own = await prepare(rig);
-    rig.workerEnv = { ...SECRETS, WORKER_ONLY, DWS_SECRETS: Object.keys(SECRETS).join(), DWS_LOG_LEVEL: 'debug', ...own };
+    rig.workerEnv = {
+      ...SECRETS,
+      WORKER_ONLY,
+      DWS_SECRETS: Object.keys(SECRETS).join(),
+      DWS_LOG_LEVEL: 'debug',
+      ...own,
+    };
     await rig.start();
   });
   afterAll(() => rig.stop());
@@ -107,7 +129,8 @@ describeMachines('without a codec', () => {
 
   test.each(['local', 'e2b'])('no secret of a workspace on %s is kept anywhere', async (type) => {
     const { ws, placesOf } = await exercise(rig, { type });
-    for (const secret of [...Object.values(SECRETS), WORKER_ONLY, e2b.apiKey]) expect(placesOf(secret)).toEqual([]);
+    for (const secret of [...Object.values(SECRETS), WORKER_ONLY, e2b.apiKey])
+      expect(placesOf(secret)).toEqual([]);
 
     // The same search finds what is there, in each place, and as base64 too.
     expect(placesOf(ws.id)).toEqual(expect.arrayContaining(['history', 'description', 'log']));

@@ -17,7 +17,12 @@ beforeAll(async () => {
   gateway = await startGateway(rig.root, 'api-key-marker');
   gateway.refuses = /Poll\w+TaskQueue/;
   [healthPort, metricsPort] = await Promise.all([freePort(), freePort()]);
-  rig.workerEnv = { ...gateway.env, DWS_HOST_ID: 'host-a', DWS_HEALTH_ADDRESS: healthPort, DWS_METRICS_ADDRESS: metricsPort };
+  rig.workerEnv = {
+    ...gateway.env,
+    DWS_HOST_ID: 'host-a',
+    DWS_HEALTH_ADDRESS: healthPort,
+    DWS_METRICS_ADDRESS: metricsPort,
+  };
   await rig.start();
 });
 afterAll(() => {
@@ -68,7 +73,10 @@ client_key_path = "${env.TEMPORAL_TLS_CLIENT_KEY_PATH}"`;
     const file = path.join(rig.root, 'temporal.toml');
     writeFileSync(file, toml);
     const profile = { TEMPORAL_ADDRESS: undefined, TEMPORAL_CONFIG_FILE: file, TEMPORAL_PROFILE: 'cloud' };
-    expect(await dws(['exec', ws.id, 'echo hi'], { env: profile })).toMatchObject({ code: 0, stdout: 'hi\n' });
+    expect(await dws(['exec', ws.id, 'echo hi'], { env: profile })).toMatchObject({
+      code: 0,
+      stdout: 'hi\n',
+    });
   });
 
   const noCertificate = { TEMPORAL_TLS_CLIENT_CERT_PATH: undefined, TEMPORAL_TLS_CLIENT_KEY_PATH: undefined };

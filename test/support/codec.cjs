@@ -16,7 +16,10 @@ function codecOf(password, encoding = 'binary/encrypted') {
     const decipher = createDecipheriv('aes-256-gcm', key, metadata.iv).setAuthTag(metadata.tag);
     return v8.deserialize(Buffer.concat([decipher.update(data), decipher.final()]));
   }
-  return { encode: async (payloads) => payloads.map(encrypt), decode: async (payloads) => payloads.map(decrypt) };
+  return {
+    encode: async (payloads) => payloads.map(encrypt),
+    decode: async (payloads) => payloads.map(decrypt),
+  };
 }
 
 module.exports = { codecOf, dataConverter: { payloadCodecs: [codecOf('test')] } };

@@ -19,13 +19,16 @@ const storeWith = (...codecs) => openStorage(root, undefined, codecs);
 const fileOf = (ref) => join(root, ref.folder, `${ref.sha256}.encoded.blob`);
 const failure = (text) => ({ code: 'storage_failed', message: expect.stringContaining(text) });
 
-test.each([0, 1, CHUNK, 2 * CHUNK + 1])('%d bytes come back, under the reference that they have without a codec', async (size) => {
-  const data = randomBytes(size);
-  const storage = storeWith(codec, codecOf('two', 'binary/twice'));
-  const ref = await storage.put('a', Readable.from([data.subarray(0, 7), data.subarray(7)]));
-  expect((await storage.read(ref)).equals(data)).toBe(true);
-  expect(await storeWith().put('a', data)).toEqual(ref);
-});
+test.each([0, 1, CHUNK, 2 * CHUNK + 1])(
+  '%d bytes come back, under the reference that they have without a codec',
+  async (size) => {
+    const data = randomBytes(size);
+    const storage = storeWith(codec, codecOf('two', 'binary/twice'));
+    const ref = await storage.put('a', Readable.from([data.subarray(0, 7), data.subarray(7)]));
+    expect((await storage.read(ref)).equals(data)).toBe(true);
+    expect(await storeWith().put('a', data)).toEqual(ref);
+  },
+);
 
 test('no plain byte is stored, and the codec gets bounded chunks while the source is still being read', async () => {
   const events = [];
