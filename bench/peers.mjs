@@ -47,7 +47,8 @@ export async function withPeers(peers, count, work, ...args) {
   }
 }
 
-export const mapValues = (object, map) => Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]));
+export const mapValues = (object, map) =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]));
 
 /** The name and the figure of the peer that does best. */
 export function best(figures, pick = Math.min) {

@@ -7,10 +7,14 @@ if (parseInt(process.versions.node) < 22) {
   console.error('The peers need Node.js 22 or later.');
   process.exit(1);
 }
-if (!existsSync(new URL('node_modules', import.meta.url))) execSync('npm ci', { cwd: import.meta.dirname, stdio: 'inherit' });
+if (!existsSync(new URL('node_modules', import.meta.url)))
+  execSync('npm ci', { cwd: import.meta.dirname, stdio: 'inherit' });
 
 const files = ['calls', 'starts', 'crashes', 'growth'];
-const measures = Object.assign({}, ...(await Promise.all(files.map((file) => import(`./measures/${file}.mjs`)))));
+const measures = Object.assign(
+  {},
+  ...(await Promise.all(files.map((file) => import(`./measures/${file}.mjs`)))),
+);
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(measures);
 const unknown = chosen.find((name) => !(name in measures));
 if (unknown) {

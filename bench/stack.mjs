@@ -14,9 +14,15 @@ export const local = { backend: { type: 'local' } };
 
 /** Starts a script that says by IPC when it is ready. Returns its pid, and a way to end it. */
 export async function startProcess(script, args, env) {
-  const child = fork(new URL(script, import.meta.url), args, { env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'ignore', 'ipc'] });
+  const child = fork(new URL(script, import.meta.url), args, {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+  });
   const exited = once(child, 'exit');
-  await Promise.race([once(child, 'message'), exited.then(() => Promise.reject(new Error(`${script} exited.`)))]);
+  await Promise.race([
+    once(child, 'message'),
+    exited.then(() => Promise.reject(new Error(`${script} exited.`))),
+  ]);
   return { pid: child.pid, kill: (signal = 'SIGKILL') => (child.kill(signal), exited) };
 }
 
@@ -26,7 +32,11 @@ export async function withStack(work, { untuned = false } = {}) {
   const server = await startDevServer({ directory: home, untuned });
   const env = { TEMPORAL_ADDRESS: server.address, DWS_HOME: home };
   const temporal = new Client({ connection: await Connection.connect({ address: server.address }) });
-  const workspaces = await Workspaces.connect({ client: temporal, storage: path.join(home, 'blobs'), onWarning() {} });
+  const workspaces = await Workspaces.connect({
+    client: temporal,
+    storage: path.join(home, 'blobs'),
+    onWarning() {},
+  });
   const [workers, opened] = [[], []];
 
   async function startWorker() {
@@ -59,8 +69,10 @@ export async function call(workspace, tool, input, options) {
 export const sh = (workspace, command, options) => call(workspace, 'Bash', { command }, options);
 
 /** From the text of /proc/PID/status. */
-export const megabytesIn = (status, field = 'VmRSS') => (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6;
+export const megabytesIn = (status, field = 'VmRSS') =>
+  (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6;
 export const residentMb = (pid, field) => megabytesIn(readFileSync(`/proc/${pid}/status`, 'utf8'), field);
 
 /** The keeper's /proc/PID/status. It is the parent of the shell that watches each command. */
-export const keeperStatus = (workspace) => sh(workspace, `cat /proc/$(cut -d' ' -f4 /proc/$(cat $DWS_CALL/pid)/stat)/status`);
+export const keeperStatus = (workspace) =>
+  sh(workspace, `cat /proc/$(cut -d' ' -f4 /proc/$(cat $DWS_CALL/pid)/stat)/status`);

@@ -22,7 +22,15 @@ async function tasksFor(ws) {
 
 async function compare(label, { ours, command }, sandboxes, { rounds, targets = {} }) {
   for (const [{ exec }] of Object.values(sandboxes)) await exec('echo n=0 > f.txt');
-  const contenders = { ours, ...mapValues(sandboxes, ([{ exec }]) => () => exec(command)) };
+  const contenders = {
+    ours,
+    ...mapValues(
+      sandboxes,
+      ([{ exec }]) =>
+        () =>
+          exec(command),
+    ),
+  };
   const { ours: times, ...peers } = await interleaved(contenders, { rounds, warmUp: 10 });
   for (const [name, share] of Object.entries({ median: 0.5, p99: 0.99 })) {
     const [peer, other] = best(mapValues(peers, (all) => percentile(all, share)));
@@ -44,7 +52,9 @@ export const untuned = () =>
   withStack(
     ({ open }) =>
       withPeers(dockerPeers, 1, async (sandboxes) => {
-        await compare('Docker Bash, untuned server', (await tasksFor(await open(docker))).Bash, sandboxes, { rounds: 100 });
+        await compare('Docker Bash, untuned server', (await tasksFor(await open(docker))).Bash, sandboxes, {
+          rounds: 100,
+        });
       }),
     { untuned: true },
   );
@@ -54,7 +64,8 @@ export const onLocal = () =>
     withPeers(
       localPeers,
       1,
-      async (sandboxes) => compare('Local Bash', (await tasksFor(await open(local))).Bash, sandboxes, { rounds: 100 }),
+      async (sandboxes) =>
+        compare('Local Bash', (await tasksFor(await open(local))).Bash, sandboxes, { rounds: 100 }),
       home,
     ),
   );
@@ -65,12 +76,26 @@ export const throughput = () =>
       const workspaces = await Promise.all(Array.from({ length: 8 }, () => open(docker)));
       const callers = {
         ours: workspaces.map((ws) => () => sh(ws, 'echo hi')),
-        ...mapValues(sandboxes, (all) => all.map(({ exec }) => () => exec('echo hi'))),
+        ...mapValues(sandboxes, (all) =>
+          all.map(
+            ({ exec }) =>
+              () =>
+                exec('echo hi'),
+          ),
+        ),
       };
-      const burst = (all, each) => Promise.all(all.map(async (run) => { for (let n = 0; n < each; n++) await run(); }));
+      const burst = (all, each) =>
+        Promise.all(
+          all.map(async (run) => {
+            for (let n = 0; n < each; n++) await run();
+          }),
+        );
       await burst(callers.ours, WARM_UP_CALLS / 4);
 
-      const times = await interleaved(mapValues(callers, (all) => () => burst(all, 10)), { rounds: 3, block: 1 });
+      const times = await interleaved(
+        mapValues(callers, (all) => () => burst(all, 10)),
+        { rounds: 3, block: 1 },
+      );
       const { ours, ...peers } = mapValues(times, (all) => 80_000 / median(all));
       const [peer, other] = best(peers, Math.max);
       report(`Calls a second, 8 Docker workspaces (${peer})`, { ours, other, unit: '/s', target: ['>=', 3] });
@@ -85,7 +110,10 @@ export const overhead = () =>
       const bare = () => handle.executeUpdate('ping');
       for (let done = 0; done < WARM_UP_CALLS; done++) await bare();
       const { Bash, Read } = await tasksFor(await open(docker));
-      const { bare: other, ...ours } = mapValues(await interleaved({ bare, Bash: Bash.ours, Read: Read.ours }, { rounds: 200 }), median);
+      const { bare: other, ...ours } = mapValues(
+        await interleaved({ bare, Bash: Bash.ours, Read: Read.ours }, { rounds: 200 }),
+        median,
+      );
       for (const [tool, ms] of Object.entries(ours)) {
         report(`Docker ${tool} against a bare update and activity`, { ours: ms, other, target: ['<=', 1.3] });
       }

@@ -18,7 +18,11 @@ export const takeover = () =>
       delays.push((await timed(() => Promise.all([worker.kill(), result]))) - 500);
       worker = sibling;
     }
-    report('Result delayed by a killed worker, worst of 5', { ours: Math.max(...delays) / 1000, unit: 's', target: ['<=', 5] });
+    report('Result delayed by a killed worker, worst of 5', {
+      ours: Math.max(...delays) / 1000,
+      unit: 's',
+      target: ['<=', 5],
+    });
   });
 
 /** The caller is killed in the middle of a command, and a new one asks for the same again. */
@@ -39,6 +43,8 @@ export const callerCrash = () =>
 
       const runs = readFileSync(starts, 'utf8').trim().split('\n');
       const lost = runs.filter((pid) => pid !== readFileSync(result, 'utf8').trim());
-      report(`Caller killed and retried: ${name}`, { ours: `starts: ${runs.length}, results lost: ${lost.length}` });
+      report(`Caller killed and retried: ${name}`, {
+        ours: `starts: ${runs.length}, results lost: ${lost.length}`,
+      });
     }
   });

@@ -7,14 +7,21 @@ import { interleaved, median, report } from '../stats.mjs';
 
 async function inParallel(total, width, work) {
   let next = 0;
-  await Promise.all(Array.from({ length: width }, async () => { while (next < total) await work(next++); }));
+  await Promise.all(
+    Array.from({ length: width }, async () => {
+      while (next < total) await work(next++);
+    }),
+  );
 }
 
 /** The median of `old`'s next hundred operations, against that of a workspace that has had `young` of them. */
 async function againstYoung(label, open, old, operation, young) {
   const fresh = await open(local);
   for (let n = 0; n < young; n++) await operation(fresh);
-  const times = await interleaved({ ours: () => operation(old), other: () => operation(fresh) }, { rounds: 100 });
+  const times = await interleaved(
+    { ours: () => operation(old), other: () => operation(fresh) },
+    { rounds: 100 },
+  );
   report(label, { ...mapValues(times, median), target: ['<=', 1.2] });
 }
 
@@ -25,7 +32,11 @@ export const longLife = () =>
     let longest = 0;
     await inParallel(9950, 5, async (n) => {
       await glob(old);
-      if (n % 50 === 0) longest = Math.max(longest, (await temporal.workflow.getHandle(`workspace:${old.id}`).describe()).historyLength);
+      if (n % 50 === 0)
+        longest = Math.max(
+          longest,
+          (await temporal.workflow.getHandle(`workspace:${old.id}`).describe()).historyLength,
+        );
     });
     await againstYoung('10,000th call against the 100th', open, old, glob, 50);
     report('Longest history in those calls', { ours: longest, unit: 'events' });
@@ -33,7 +44,11 @@ export const longLife = () =>
 
 export const offload = () =>
   withStack(async ({ open }) => {
-    const message = { name: 'agent', role: 'assistant', content: [{ type: 'text', text: 'x'.repeat(10_000) }] };
+    const message = {
+      name: 'agent',
+      role: 'assistant',
+      content: [{ type: 'text', text: 'x'.repeat(10_000) }],
+    };
     const append = (ws) => ws.offloadContext('session', [message]);
     const old = await open(local);
     await inParallel(1950, 5, () => append(old));
@@ -51,13 +66,18 @@ export const transfer = () =>
       keeper: megabytesIn(await keeperStatus(ws), field),
     });
     // Writing 5 there resets a process's peak to what it holds now.
-    for (const pid of [process.pid, worker.pid]) execFileSync('sh', ['-c', `echo 5 > /proc/${pid}/clear_refs`]);
+    for (const pid of [process.pid, worker.pid])
+      execFileSync('sh', ['-c', `echo 5 > /proc/${pid}/clear_refs`]);
     const before = await memory('VmRSS');
     await ws.upload(file, 'large');
     await ws.download('large', `${file}.back`);
     execFileSync('cmp', [file, `${file}.back`]);
     for (const [name, peak] of Object.entries(await memory('VmHWM'))) {
-      report(`Extra memory for 500 MB up and down: ${name}`, { ours: peak - before[name], unit: 'MB', target: ['<=', 150] });
+      report(`Extra memory for 500 MB up and down: ${name}`, {
+        ours: peak - before[name],
+        unit: 'MB',
+        target: ['<=', 150],
+      });
     }
   });
 
@@ -65,16 +85,27 @@ export const fleet = () =>
   withStack(async ({ workspaces, open, temporal, worker }) => {
     const active = await open(local);
     // These are not destroyed one by one: a paused local workspace has no process, and goes with the stack's directory.
-    const grow = (from, to) => inParallel(to - from, 4, async (n) => (await workspaces.initialize(`idle-${from + n}`, local)).pause());
+    const grow = (from, to) =>
+      inParallel(to - from, 4, async (n) => (await workspaces.initialize(`idle-${from + n}`, local)).pause());
     async function latency() {
       await sleep(5000);
-      return median((await interleaved({ ours: () => sh(active, 'echo hi') }, { rounds: 200, warmUp: 200 })).ours);
+      return median(
+        (await interleaved({ ours: () => sh(active, 'echo hi') }, { rounds: 200, warmUp: 200 })).ours,
+      );
     }
     await grow(0, 100);
     const other = await latency();
     await grow(100, 1000);
-    report('A call beside 1,000 paused workspaces, against 100', { ours: await latency(), other, target: ['<=', 1.2] });
-    report('Worker with 1,000 paused workspaces', { ours: residentMb(worker.pid), unit: 'MB', target: ['<=', 600] });
+    report('A call beside 1,000 paused workspaces, against 100', {
+      ours: await latency(),
+      other,
+      target: ['<=', 1.2],
+    });
+    report('Worker with 1,000 paused workspaces', {
+      ours: residentMb(worker.pid),
+      unit: 'MB',
+      target: ['<=', 600],
+    });
 
     async function events() {
       let total = 0;
@@ -86,5 +117,9 @@ export const fleet = () =>
     }
     const before = await events();
     await sleep(10_000);
-    report('Their new history in 10 idle seconds', { ours: (await events()) - before, unit: 'events', target: ['<=', 0] });
+    report('Their new history in 10 idle seconds', {
+      ours: (await events()) - before,
+      unit: 'events',
+      target: ['<=', 0],
+    });
   });

@@ -30,9 +30,17 @@ export const starts = () =>
     const { ours, ...peers } = mapValues(cold, (all) => median(all.slice(WARM_UP)));
     const [peer, other] = best(peers);
     report(`Cold start to first result (${peer})`, { ours, other, target: ['<=', 1.5] });
-    report('First result from a frozen container, against that', { ours: median(frozen.slice(WARM_UP)), other, target: ['<=', 0.5] });
+    report('First result from a frozen container, against that', {
+      ours: median(frozen.slice(WARM_UP)),
+      other,
+      target: ['<=', 0.5],
+    });
 
     for (let n = 0; n < 100; n++) await sh(sleeper, 'echo hi');
     await sleep(10_000);
-    report('Keeper at rest, after 100 calls', { ours: megabytesIn(await keeperStatus(sleeper)), unit: 'MB', target: ['<=', 60] });
+    report('Keeper at rest, after 100 calls', {
+      ours: megabytesIn(await keeperStatus(sleeper)),
+      unit: 'MB',
+      target: ['<=', 60],
+    });
   });

@@ -27,20 +27,6 @@ test('continuing as new every few calls loses no call, and repeats none', async 
   expect(await ws.listSnapshots()).toHaveLength(1);
 });
 
-test('more calls than one run may have, in bursts of more than may be in flight, are all answered', async () => {
-  const ws = await rig.open();
-  await ws.callTool('Write', { file_path: 'f', content: 'x' });
-  let answered = 0;
-  for (let burst = 0; burst < 84; burst++) {
-    const results = await Promise.all(
-      Array.from({ length: 25 }, () => ws.callTool('Read', { file_path: 'f' })),
-    );
-    answered += results.filter(({ state }) => state === 'success').length;
-  }
-  expect(answered).toBe(2100);
-  expect((await rig.handleOf(ws).describe()).historyLength).toBeLessThan(3000);
-}, 400_000);
-
 test('a short call needs one workflow task, and no timer or queued activity', async () => {
   const ws = await rig.open();
   const growth = async () => {

@@ -1,0 +1,104 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { Worker } from '@temporalio/worker';
+import { workflowCode } from '../../dist/workers/workflow-code.js';
+import { docker } from '../support/docker.js';
+import { until } from '../support/until.js';
+import { contentOf } from './work.js';
+
+const read = (...parts) =>
+  existsSync(path.join(...parts)) ? readFileSync(path.join(...parts), 'utf8') : undefined;
+
+function tally(ids) {
+  const counts = new Map();
+  for (const id of ids) counts.set(id, (counts.get(id) ?? 0) + 1);
+  return (id) => counts.get(id) ?? 0;
+}
+
+/** Holds what callers were told against what is on one workspace's disk. It asks nothing of the product. */
+export function checkDisk(disk, records) {
+  const lines = (...file) => (read(disk, ...file) ?? '').split('\n').filter(Boolean);
+  const [starts, ends, notes] = ['starts', 'ends', 'notes'].map((file) => tally(lines(file)));
+  const offloads = tally(lines('sessions', 's', 'context.jsonl').map((line) => JSON.parse(line).id));
+  const onceAtMost = (count, acknowledged) =>
+    count > 1 ? 'started twice' : acknowledged && count === 0 && 'acknowledged, and lost';
+
+  const checks = {
+    command({ id, value, exitCode, streams, streamed }) {
+      if (starts(id) > 1) return 'started twice';
+      if (!value || value.state === 'interrupted') return false;
+      if (ends(id) !== 1) return 'a result for a command that did not end';
+      const output = `began\n${id}\n`;
+      const right =
+        value.metadata.exitCode === exitCode &&
+        value.text.startsWith(output) &&
+        (!streams || streamed === output);
+      return !right && 'a wrong result';
+    },
+    edit({ id, written, value }) {
+      const allowed = !written ? [undefined, 'v'] : value?.state === 'success' ? ['vv'] : ['v', 'vv'];
+      return (
+        (value?.state === 'error' && 'refused') ||
+        (!allowed.includes(read(disk, 'edits', id)) && 'wrong on disk')
+      );
+    },
+    write: ({ id, size, error }) =>
+      ![contentOf(id, size), ...(error ? [undefined] : [])].includes(read(disk, 'files', id)) &&
+      'torn or lost',
+    offload: ({ id, error }) => onceAtMost(offloads(id), !error),
+    mcp: ({ id, value }) => onceAtMost(notes(id), value?.state === 'success'),
+    skill: ({ id, error }) =>
+      !error && read(disk, 'skills', id, 'SKILL.md') === undefined && 'acknowledged, and lost',
+    fork: ({ id, copied, error }) => !error && copied !== id && 'the fork lacks an acknowledged file',
+  };
+
+  return records.flatMap((record) => {
+    // No fault takes a sandbox's disk away, so an interruption is the only error that a caller may get.
+    const unexpected = record.error && record.error.code !== 'interrupted' && 'an error';
+    const problem = unexpected || checks[record.kind]?.(record);
+    return problem
+      ? [`${record.kind} ${record.id}: ${problem}: ${JSON.stringify(record).slice(0, 600)}`]
+      : [];
+  });
+}
+
+/** What the providers and the process table still hold, once every workspace is destroyed. */
+export async function findLeaks(world) {
+  const engine = (...args) => docker('--host', world.engine.dockerHost, ...args, '--quiet');
+  const look = async () =>
+    [
+      ...readdirSync(path.join(world.rig.home, 'local')),
+      await engine('ps', '--all'),
+      await engine('volume', 'ls'),
+      ...world.e2b.sandboxes.map(() => 'an E2B sandbox'),
+      ...world.sandboxProcesses().map(({ pid, args }) => `process ${pid}: ${args.slice(-200)}`),
+    ].filter(Boolean);
+  // A keeper takes a moment to exit.
+  await until(async () => (await look()).length === 0, 15_000).catch(() => undefined);
+  return (await look()).map((leak) => `leaked: ${leak}`);
+}
+
+/** Replays every history, and counts the workflow tasks that failed or timed out, by cause. */
+export async function replayAll({ rig }) {
+  const [problems, setbacks] = [[], {}];
+  async function* histories() {
+    for await (const one of rig.temporal.workflow.list().intoHistories({ concurrency: 2 })) {
+      for (const {
+        workflowTaskFailedEventAttributes: failed,
+        workflowTaskTimedOutEventAttributes: late,
+      } of one.history.events) {
+        const cause = late
+          ? 'timed out'
+          : failed && (failed.failure?.message?.slice(0, 200) ?? `cause ${failed.cause}`);
+        if (cause) setbacks[cause] = (setbacks[cause] ?? 0) + 1;
+      }
+      yield one;
+    }
+  }
+  let replayed = 0;
+  for await (const { workflowId, error } of Worker.runReplayHistories(await workflowCode({}), histories())) {
+    replayed++;
+    if (error) problems.push(`${workflowId} does not replay: ${error.message}`);
+  }
+  return { replayed, setbacks, problems };
+}

@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+function send(pid, signal) {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    return false;
+  }
+}
+
+async function freeze(pid, ms) {
+  if (!send(pid, 'SIGSTOP')) return false;
+  await sleep(ms);
+  send(pid, 'SIGCONT');
+  return true;
+}
+
+/** Each is `[weight, inflict]`. `inflict` resolves to false if it found nothing to break, and that is not counted. */
+export function faultsOf(world, random) {
+  const { rig, e2b } = world;
+  const keeper = () =>
+    random.pick(world.sandboxProcesses().filter(({ args }) => args.includes('--max-semi-space-size')));
+
+  return {
+    'keeper or its link killed': [
+      30,
+      (victim = keeper()) => victim !== undefined && send(victim.pid, 'SIGKILL'),
+    ],
+    'keeper frozen': [
+      12,
+      (victim = keeper()) => victim !== undefined && freeze(victim.pid, random.below(600)),
+    ],
+    'links to an E2B sandbox cut': [12, () => random.pick(e2b.sandboxes).hangUp()],
+    'client killed': [8, () => send(world.service.pid, 'SIGKILL')],
+    'client frozen': [8, () => freeze(world.service.pid, random.below(600))],
+    'worker frozen': [
+      14,
+      () => freeze(random.pick(rig.workers).pid, random.below(8) === 0 ? 6000 : random.below(600)),
+    ],
+    'worker killed': [
+      4,
+      () =>
+        random
+          .pick(rig.workers)
+          .kill()
+          .then(() => rig.startWorker()),
+    ],
+    'worker stopped': [
+      1,
+      () =>
+        random
+          .pick(rig.workers)
+          .kill('SIGTERM')
+          .then(() => rig.startWorker()),
+    ],
+    'server frozen': [8, () => freeze(world.server.pid, random.below(10) === 0 ? 4000 : random.below(400))],
+    'server killed': [
+      1.5,
+      async () => {
+        send(world.server.pid, 'SIGKILL');
+        await world.server.exited;
+        await world.startServer();
+      },
+    ],
+    'engine restarted': [0.5, () => world.engine.stop().then(() => world.engine.start())],
+  };
+}

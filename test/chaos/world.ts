@@ -1,0 +1,108 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { freePort, startDevServer } from '../../workers/dev-server.js';
+import { E2bStandIn } from '../stand-ins/e2b/index.js';
+import { startPrivateEngine } from '../support/docker.js';
+import { Rig } from '../support/rig.js';
+import { Service } from './service.js';
+
+/** Notes each call in the workdir, where the checker can count it. */
+const MCP_SERVER = `require('readline').createInterface({ input: process.stdin }).on('line', (line) => {
+  const { id, method, params } = JSON.parse(line);
+  if (method === 'tools/call') require('fs').appendFileSync('notes', params.arguments.id + '\\n');
+  const result = {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'notes', version: '1' } },
+    'tools/list': { tools: [{ name: 'note', inputSchema: { type: 'object' } }] },
+    'tools/call': { content: [{ type: 'text', text: 'noted' }] },
+  }[method];
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, result: result ?? {} }));
+})`;
+
+/** Everything that the chaos run may break: all of it real processes, and all of it the run's own. */
+export class World {
+  readonly rig = new Rig();
+  readonly e2b = new E2bStandIn();
+  private readonly directory = mkdtempSync(path.join(tmpdir(), 'dws-chaos-'));
+  private port;
+  engine;
+  server;
+  service: Service;
+
+  async start(workerEnv) {
+    this.port = await freePort();
+    [this.engine] = await Promise.all([startPrivateEngine(), this.e2b.start(), this.startServer()]);
+    const env = { ...this.e2b.env, DOCKER_HOST: this.engine.dockerHost, ...workerEnv };
+    await this.rig.start({
+      address: this.server.address,
+      worker: { backends: ['local', 'docker', 'e2b'], env },
+    });
+    await this.rig.startWorker();
+    this.service = new Service(this.rig.env);
+  }
+
+  async startServer() {
+    this.server = await startDevServer({ directory: this.directory, port: this.port });
+  }
+
+  /** A new workspace, with `disk`: its workdir as this host sees it. */
+  async open(type) {
+    const backend =
+      type === 'docker' ? { type, baseImage: this.engine.image, hostWorkdir: this.rig.newDir() } : { type };
+    const ws = await this.rig.open({
+      backend,
+      defaultMcps: [{ name: 'notes', command: 'node', args: ['-e', MCP_SERVER] }],
+      lifecycle: { pauseAfterIdleMs: 2000 },
+      limits: { historyEvents: 400, outageTimeoutMs: 120_000 },
+    });
+    return { id: ws.id, type, disk: await this.diskOf(ws.id) };
+  }
+
+  async diskOf(id) {
+    const { backend, workdir, spec } = await this.rig.workspaces.get(id).status();
+    if (backend === 'e2b') return path.join(this.e2b.sandboxesOf({ id })[0].machine.disk, 'workspace');
+    return spec.backend.hostWorkdir ?? workdir;
+  }
+
+  /** The keepers, commands and MCP servers that descend from this run, or from something in its directories. */
+  sandboxProcesses() {
+    const all = readdirSync('/proc')
+      .filter((name) => /^\d+$/.test(name))
+      .flatMap((pid) => {
+        try {
+          const [args, stat] = ['cmdline', 'stat'].map((file) =>
+            readFileSync(`/proc/${pid}/${file}`, 'utf8'),
+          );
+          const parent = Number(stat.slice(stat.lastIndexOf(')') + 2).split(' ')[1]);
+          return [{ pid: Number(pid), parent, args: args.replaceAll('\0', ' ') }];
+        } catch {
+          return [];
+        }
+      });
+    const roots = [
+      path.join(this.rig.home, 'local'),
+      this.engine.dockerHost.replace(/^unix:..|docker.sock$/g, ''),
+    ];
+    const byPid = new Map(all.map((one) => [one.pid, one]));
+    const isOurs = (one) =>
+      one !== undefined &&
+      (one.parent === process.pid ||
+        roots.some((root) => one.args.includes(root)) ||
+        isOurs(byPid.get(one.parent)));
+    return all.filter(
+      (one) =>
+        isOurs(one) &&
+        /^\S*node --max-semi-space-size|^\/bin\/sh -c \nrelay|^node -e require\('readline/.test(one.args),
+    );
+  }
+
+  async stop() {
+    this.service?.stop();
+    try {
+      await this.rig.stop();
+    } finally {
+      await Promise.all([this.server?.stop(), this.engine?.remove(), this.e2b.stop()]);
+      rmSync(this.directory, { recursive: true, force: true });
+    }
+  }
+}

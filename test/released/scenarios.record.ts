@@ -1,0 +1,95 @@
+// Records what this version stores, for `released.test.ts` to open with every later one. Run it at each release.
+import { createWriteStream, mkdirSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { gzipSync, createGzip } from 'node:zlib';
+import { Client } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { packDirectory } from '../../archive/index.js';
+import { version } from '../../package.json';
+import { awaitFile, bash, Rig, sh } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+const folder = path.join(__dirname, '../fixtures/released', version);
+const rig = new Rig();
+const local = { backend: { type: 'local' } };
+
+beforeAll(async () => {
+  mkdirSync(path.join(folder, 'histories'), { recursive: true });
+  await rig.start({ worker: { backends: ['local'], hostId: 'host-a' } });
+  rig.workspaces = await rig.connect({
+    client: new Client({ connection: rig.temporal.connection, identity: 'client' }),
+  });
+});
+afterAll(() => rig.stop());
+
+test('a stored workspace', async () => {
+  const ws = await rig.open(local);
+  const result = await bash(ws, 'echo $RANDOM | tee note; exit 3', { callId: 'finished' });
+  await ws.writeFile('skills/tea/SKILL.md', '---\nname: tea\ndescription: Brews tea\n---\n');
+  await ws.addMcp({ name: 'docs', command: 'no-such-program', env: { KEY: { secret: 'TEST_TOKEN' } } });
+  const snapshot = await ws.snapshot();
+  await ws.close();
+  const { sandbox } = await ws.status();
+
+  const exclude = (file) => file.startsWith('local/') && !file.startsWith(`local/${sandbox}`);
+  await pipeline(
+    packDirectory(rig.home, { exclude }),
+    createGzip(),
+    createWriteStream(path.join(folder, 'home.tar.gz')),
+  );
+  writeFileSync(
+    path.join(folder, 'home.json'),
+    JSON.stringify({ sandbox, text: result.text, snapshot }, null, 2),
+  );
+});
+
+test('calls of every kind, across a rollover and a killed worker', async () => {
+  const ws = await rig.open({ ...local, limits: { historyEvents: 60 } });
+  const long = bash(ws, `echo one; ${awaitFile('go')}; echo two`, { onOutput() {} });
+  const doomed = bash(ws, 'sleep 600', { callId: 'doomed' });
+  for (let n = 0; n < 16; n++) await ws.writeFile(`f${n}`, 'x');
+  await rig.restartWorkers();
+  await ws.writeFile('go', 'x'.repeat(200_000));
+  await ws.cancelCall('doomed');
+  expect([(await long).state, (await doomed).state]).toEqual(['success', 'interrupted']);
+});
+
+test('the whole lifecycle', async () => {
+  const ws = await rig.open({
+    ...local,
+    lifecycle: { pauseAfterIdleMs: 300, stopAfterIdleMs: 600, snapshotOnPause: true, onLost: 'rebuild' },
+  });
+  await until(async () => (await ws.status()).state === 'paused');
+  await sh(ws, 'rm -r "$PWD"');
+  expect((await bash(ws, 'true')).state).toBe('interrupted');
+  await ws.restore(await ws.snapshot());
+  await ws.moveTo({ type: 'local', workdir: rig.newDir() });
+  await ws.fork(rig.newId());
+  await ws.close();
+  await ws.resume();
+  await ws.destroy();
+  await rig.workspaces.gc();
+});
+
+test('approvals', async () => {
+  const ws = await rig.open({ ...local, permissions: { approvalTimeoutMs: 1500 } });
+  const states = [];
+  for (const answer of [true, false, undefined])
+    states.push((await bash(ws, 'touch x', { onApproval: () => answer })).state);
+  expect(states).toEqual(['success', 'denied', 'denied']);
+});
+
+test('the histories of all that', async () => {
+  await new Promise((resolve) => setTimeout(resolve, 2000));
+  let count = 0;
+  for await (const { type, workflowId, runId } of rig.temporal.workflow.list()) {
+    const history = await rig.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+    const file = path.join(folder, 'histories', `${type}-${++count}.json.gz`);
+    writeFileSync(
+      file,
+      gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history)) })),
+    );
+  }
+  expect(count).toBeGreaterThan(5);
+});
