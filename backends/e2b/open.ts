@@ -1,4 +1,4 @@
-import { WorkspaceError } from '../../protocol/errors.js';
+import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Step } from '../backend.js';
 import { judge, keepOne } from '../remote/claims.js';
 import { prepare } from '../remote/prepare.js';
@@ -14,7 +14,8 @@ const imageAdvice =
 
 export async function open(api: Api, sandbox: E2bSandbox, step: Step, expectFiles: boolean): Promise<void> {
   let ids = await findFitting(api, sandbox);
-  if (ids.length === 0 && !expectFiles) {
+  const isNew = ids.length === 0 && !expectFiles;
+  if (isNew) {
     step.progress(`Creating a sandbox from the template ${sandbox.spec.template}`);
     const created = await api.create(creationOptions(sandbox));
     // A rival may have created one too, and the list may not show this one yet.
@@ -28,6 +29,11 @@ export async function open(api: Api, sandbox: E2bSandbox, step: Step, expectFile
   keepRenewing(lifetimeMs, preparing.signal, () => api.renew(box.id, lifetimeMs));
   try {
     await prepare(box, { extraPip: sandbox.spec.extraPip, expectFiles, imageAdvice }, step);
+  } catch (error) {
+    // The next spec gets a sandbox of another name, so nothing would come back for this one.
+    if (isNew && hasCode(error, 'backend_failed') && (await judge(box, 'spare')) === 'spare')
+      await api.kill(box.id);
+    throw error;
   } finally {
     preparing.abort();
   }
@@ -58,7 +64,7 @@ async function wakeOne(
 }
 
 /**
- * Kills sandboxes that were made from another spec and never used, such as from a template that would not do, and
+ * Kills sandboxes that were made from another spec and never used, as when a workflow is terminated while it opens one, and
  * returns the ids of the rest. One that was used is neither killed nor adopted, since it may lack the network policy asked for.
  */
 async function findFitting(api: Api, sandbox: E2bSandbox): Promise<string[]> {

@@ -101,17 +101,22 @@ describeMachines('setting an E2B sandbox up', () => {
     expect(e2b.sandboxesOf(await expectRefusal(backend, code, message))).toHaveLength(1);
   });
 
-  test('a template without Node.js is refused, and its unused sandbox makes way for the next', async () => {
+  test('a template without Node.js is refused, and leaves no sandbox', async () => {
     e2b.templates.bare = { without: ['node'] };
-    const id = rig.newId();
-    await expect(rig.workspaces.initialize(id, specOf({ template: 'bare' }))).rejects.toMatchObject({
-      code: 'backend_failed',
-      message: expect.stringMatching(/Node\.js 18 or later.*has none.*backend\.template/),
-    });
-    // A new workflow knows nothing of that sandbox, and asks for one of the same name.
-    await rig.handleOf({ id }).terminate();
-    const ws = await rig.workspaces.initialize(id, specOf());
+    const ws = await expectRefusal(
+      { template: 'bare' },
+      'backend_failed',
+      /Node\.js 18 or later.*has none.*backend\.template/,
+    );
     expect(e2b.sandboxesOf(ws).map(({ created }) => created.templateID)).toEqual(['base']);
+  });
+
+  test('a sandbox of another spec that was never used makes way', async () => {
+    const { ws, sandbox } = await open();
+    await ws.destroy();
+    const unused = await e2b.rent(sandbox.created);
+    await rig.workspaces.initialize(ws.id, specOf({ network: false }));
+    expect([unused.state, e2b.sandboxesOf(ws).length]).toEqual(['killed', 1]);
   });
 
   test('extraPip installs a package with its programs, beside a talkative profile, and reports what pip refuses', async () => {
