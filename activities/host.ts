@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Backend, Sandbox } from '../backends/backend.js';
 import type { Placement, Target } from '../protocol/activities.js';
-import { backendKeyOf, type BackendKey, type BackendSpec } from '../protocol/backend-specs.js';
+import { backendKeyOf, type BackendSpec } from '../protocol/backend-specs.js';
 import { messageOf, WorkspaceError } from '../protocol/errors.js';
 import type { SecretRef } from '../protocol/fields.js';
 import { hostQueueOf } from '../protocol/names.js';
@@ -12,8 +12,8 @@ export interface HostOptions {
   id: string;
   deployment: string;
   taskQueue: string;
-  /** The backends that this worker has enabled. */
-  backends: Partial<Record<BackendKey, Backend>>;
+  /** The backends that this worker has enabled, by their `BackendKey`. */
+  backends: Record<string, Backend>;
   allowDirs: string[];
   capacity?: number;
   /** The worker's own state, which no workdir may hold or lie in. */

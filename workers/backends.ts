@@ -3,7 +3,7 @@ import { createBubblewrapBackend } from '../backends/bubblewrap/index.js';
 import { createDockerBackend } from '../backends/docker/index.js';
 import { createE2bBackend } from '../backends/e2b/index.js';
 import { createLocalBackend } from '../backends/local/index.js';
-import type { BackendKey, BackendType, SpecOf } from '../protocol/backend-specs.js';
+import type { BackendType, SpecOf } from '../protocol/backend-specs.js';
 import type { WorkerSettings } from './options.js';
 
 const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<SpecOf<Type>> } = {
@@ -14,7 +14,7 @@ const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<
 };
 
 /** None of them reaches for its provider before a workspace needs it. */
-export function createBackends(settings: WorkerSettings): Partial<Record<BackendKey, Backend>> {
+export function createBackends(settings: WorkerSettings): Record<string, Backend> {
   return Object.fromEntries<Backend>([
     ...settings.backends.map((type) => [type, factories[type](settings)] as const),
     ...Object.entries(settings.customBackends).map(([name, backend]) => [`custom:${name}`, backend] as const),
