@@ -1,5 +1,5 @@
 import type { BackendSpec } from '../../protocol/backend-specs.js';
-import { WorkspaceError } from '../../protocol/errors.js';
+import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Backend, Sandbox, Step } from '../backend.js';
 import { KeeperClient } from '../keeper-client.js';
 import { judge, keepOne } from './claims.js';
@@ -65,9 +65,10 @@ class Rented<Spec extends CloudSpec> {
   async open(step: Step, expectFiles: boolean): Promise<void> {
     const { cloud, provider } = this;
     let ids = await this.findFitting();
+    let created: string | undefined;
     if (ids.length === 0 && !expectFiles) {
       step.progress(`Creating a sandbox at ${cloud.title}`);
-      const created = await provider.create(this.settings);
+      created = await provider.create(this.settings);
       // A rival may have created one too, and the list may not show this one yet.
       ids = [...new Set([created, ...(await this.findFitting())])];
     }
@@ -80,7 +81,15 @@ class Rented<Spec extends CloudSpec> {
     const preparing = new AbortController();
     keepRenewing(this.lifetimeMs, preparing.signal, () => provider.renew(box.id, preparing.signal));
     const needs = { extraPip: this.sandbox.spec.extraPip, expectFiles, imageAdvice: cloud.imageAdvice };
-    await prepare(box, needs, step).finally(() => preparing.abort());
+    try {
+      await prepare(box, needs, step);
+    } catch (error) {
+      // One that was just made holds nothing, and would be paid for until the workspace is destroyed.
+      if (box.id === created && hasCode(error, 'backend_failed')) await provider.remove(box.id);
+      throw error;
+    } finally {
+      preparing.abort();
+    }
 
     if ((await judge(box, 'claimed')) === 'spare') {
       await provider.remove(box.id);

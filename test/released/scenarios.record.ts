@@ -7,16 +7,18 @@ import { Client } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
 import { packDirectory } from '../../archive/index.js';
 import { version } from '../../package.json';
+import { runs, useModelServer } from '../support/model-server.js';
 import { awaitFile, bash, Rig, sh } from '../support/rig.js';
 import { until } from '../support/until.js';
 
 const folder = path.join(__dirname, '../fixtures/released', version);
+const models = useModelServer();
 const rig = new Rig();
 const local = { backend: { type: 'local' } };
 
 beforeAll(async () => {
   mkdirSync(path.join(folder, 'histories'), { recursive: true });
-  await rig.start({ worker: { backends: ['local'], hostId: 'host-a' } });
+  await rig.start({ worker: { backends: ['local'], hostId: 'host-a', env: models.env } });
   rig.workspaces = await rig.connect({
     client: new Client({ connection: rig.temporal.connection, identity: 'client' }),
   });
@@ -78,6 +80,20 @@ test('approvals', async () => {
   for (const answer of [true, false, undefined])
     states.push((await bash(ws, 'touch x', { onApproval: () => answer })).state);
   expect(states).toEqual(['success', 'denied', 'denied']);
+});
+
+test('a task, and a batch', async () => {
+  const ws = await rig.open(local);
+  const { model } = models.script([runs('echo hi'), { text: 'Done.' }]);
+  expect(await (await ws.runTask({ prompt: 'Say hi.', model })).result()).toMatchObject({ text: 'Done.' });
+
+  const tasks = [
+    { id: 'passes', command: 'touch made', verify: 'test -e made' },
+    { id: 'fails', command: 'exit 1' },
+    { id: 'asks', prompt: 'Say hi.' },
+  ];
+  const options = { spec: local, model: models.script([{ text: 'Hi.' }]).model, maxAttempts: 2 };
+  await (await rig.workspaces.runBatch('recorded', tasks, options)).result();
 });
 
 test('the histories of all that', async () => {

@@ -1,3 +1,4 @@
+import { hasCode } from '../../protocol/errors.js';
 import type { Snapshot } from '../../protocol/snapshots.js';
 import type { Step } from './machine.js';
 import { adoptSpec, open } from './opening.js';
@@ -73,7 +74,10 @@ async function performPlain(workspace: Workspace, traffic: Traffic, step: Step):
   } else {
     if (record.state === 'ready') await sandbox.halt();
     await traffic.drain('cancelled');
-    await sandbox.release(step === 'destroy');
+    await sandbox.release(step === 'destroy').catch((error: unknown) => {
+      // What kept it from ever opening, such as a wrong key, must not keep it from going.
+      if (sandbox.record.name !== undefined || !hasCode(error, 'backend_failed', 'not_allowed')) throw error;
+    });
     if (step === 'destroy' || (!sandbox.record.placement.keepsFiles && record.snapshots.length === 0)) {
       // The workflow is about to end. Storage is left alone unless something was put there, since it may be away.
       if (record.stored) await sandbox.forget();
