@@ -85,7 +85,8 @@ class Rented<Spec extends CloudSpec> {
       await prepare(box, needs, step);
     } catch (error) {
       // One that was just made holds nothing, and would be paid for until the workspace is destroyed.
-      if (box.id === created && hasCode(error, 'backend_failed')) await provider.remove(box.id);
+      const unfit = box.id === created && hasCode(error, 'backend_failed');
+      if (unfit && (await judge(box, 'spare')) === 'spare') await provider.remove(box.id);
       throw error;
     } finally {
       preparing.abort();

@@ -29,6 +29,13 @@ describeMachines('on their stand-ins', () => {
       expect(faults.map(({ times }) => times)).toEqual([0, 0, 0]);
     });
 
+    test('a workspace that a wrong key kept from opening can be destroyed', async () => {
+      const id = rig.newId();
+      await expect(rig.workspaces.initialize(id, { backend: { type, apiKey: { secret: 'TEST_TOKEN' } } })).rejects.toThrow();
+      await rig.workspaces.get(id).destroy();
+      expect((await rig.workspaces.get(id).status()).state).toBe('destroyed');
+    });
+
     test.each([
       [
         'a wrong key',
