@@ -10,6 +10,7 @@ const layers = {
   workflows: ['protocol'],
   activities: ['protocol', 'backends', 'storage', 'archive', 'permissions'],
   'activities/tasks': ['protocol', 'client', 'storage'],
+  'activities/batches': ['protocol', 'client', 'storage'],
   backends: ['protocol', 'archive'],
   keeper: ['protocol', 'archive'],
   permissions: ['protocol'],
@@ -25,8 +26,9 @@ const layers = {
     'storage',
     'permissions',
   ],
+  adapters: ['protocol', 'client'],
   // The CLI reaches workers/ by dynamic import alone, so that client commands load no native code.
-  cli: ['protocol', 'client', 'storage'],
+  cli: ['protocol', 'client', 'storage', 'archive'],
 };
 
 /** Code that runs in Temporal's isolate can use no other package. */

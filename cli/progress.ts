@@ -1,9 +1,12 @@
 import { Format, SingleBar } from 'cli-progress';
 import { formatBytes } from '../protocol/limits.js';
-import type { Progress } from '../protocol/status.js';
+import type { Progress as StepProgress } from '../protocol/status.js';
 import { note, oneLine } from './print.js';
 
 const LINE_EVERY_MS = 2000;
+
+/** `fraction` gives a bar to work that is not counted in bytes. */
+type Progress = StepProgress & { fraction?: number };
 
 interface Display {
   show: (progress: Progress) => void;
@@ -30,12 +33,16 @@ function bar(): Display {
     linewrap: true,
     barsize: 24,
     format: (options, { progress: fraction }, { progress }: { progress: Progress }) =>
-      (progress.totalBytes ? `[${Format.BarFormat(fraction, options)}] ` : '') + describe(progress),
+      (progress.fraction === undefined && !progress.totalBytes
+        ? ''
+        : `[${Format.BarFormat(fraction, options)}] `) + describe(progress),
   });
   return {
     show(progress) {
       if (!display.isActive) display.start(1, 0, { progress });
-      display.update((progress.bytes ?? 0) / (progress.totalBytes || Infinity), { progress });
+      display.update(progress.fraction ?? (progress.bytes ?? 0) / (progress.totalBytes || Infinity), {
+        progress,
+      });
     },
     stop: () => display.stop(),
   };

@@ -1,6 +1,7 @@
 // The `durable-workspace` entry. All that it exports is promised for good, and it loads no worker or native code.
 export type { AnswerOptions, Approval } from '../protocol/approvals.js';
 export { WorkspaceError, type ErrorCode } from '../protocol/errors.js';
+export type { BatchAttempt, BatchStatus, BatchTask } from '../protocol/batches.js';
 export type { Transfer } from '../protocol/files.js';
 export type { McpServer, McpStatus } from '../protocol/mcp.js';
 export type { Message, MessageBlock, ToolResultBlock } from '../protocol/offload.js';
@@ -13,6 +14,9 @@ export type { WorkspaceSpec } from '../protocol/spec.js';
 export type { Progress, WorkspaceState, WorkspaceStatus, WorkspaceSummary } from '../protocol/status.js';
 export type { TaskEvent, TaskResult } from '../protocol/tasks.js';
 export type { ContentBlock, ToolDefinition, ToolResult } from '../protocol/tool-results.js';
+export type { BatchOptions } from './batch-input.js';
+export type { BatchResult } from './batch-results.js';
+export type { Batch } from './batches.js';
 export type { ConnectOptions } from './connect.js';
 export type { DownloadOptions, UploadOptions } from './files.js';
 export type { LifecycleOptions } from './lifecycle.js';

@@ -8,6 +8,7 @@ import {
 import { canonicalJson } from '../protocol/canonical.js';
 import { hasCode, messageOf, WorkspaceError } from '../protocol/errors.js';
 import { refusal } from '../protocol/lifecycle.js';
+import { workflowIdOf } from '../protocol/names.js';
 import type { Message } from '../protocol/offload.js';
 import { parse } from '../protocol/parse.js';
 import {
@@ -21,9 +22,9 @@ import {
   type TaskProgress,
   type TaskResult,
 } from '../protocol/tasks.js';
+import { ask } from './ask.js';
 import type { Channel } from './channel.js';
-import { isPassing, isWithoutWorker, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
-import { abortable } from './watchdog.js';
+import { isWorkflowGone } from './temporal-errors.js';
 
 /** The default `id` is a new one. */
 export type TaskOptions = Omit<TaskInput, 'workspaceId' | 'id'> & { id?: string };
@@ -143,21 +144,15 @@ export class Task {
 
   /** Asks until there is an answer. A patient request only warns of an outage, however long. */
   private ask<T>(request: () => Promise<T>, { patient = false } = {}): Promise<T> {
-    const { client, address } = this.channel.session;
-    return this.channel.watched(async ({ signal, accepted }) => {
-      if (patient) accepted();
-      for (;;) {
-        try {
-          return await abortable(client, signal, request);
-        } catch (error) {
-          if (isWorkflowGone(error))
-            throw new WorkspaceError('not_found', `Workspace "${this.channel.id}" has no task "${this.id}".`);
-          if (error instanceof WorkflowFailedError)
-            throw new WorkspaceError('interrupted', `Task "${this.id}" was ended: ${messageOf(error.cause)}`);
-          if (!isPassing(error) && !isWithoutWorker(error)) throw toWorkspaceError(error, address);
-        }
-        await sleep(POLL_MS, undefined, { signal });
-      }
+    const { session, id } = this.channel;
+    return ask(session, workflowIdOf(id), request, {
+      patient,
+      explain: (error) => {
+        if (isWorkflowGone(error))
+          return new WorkspaceError('not_found', `Workspace "${id}" has no task "${this.id}".`);
+        if (!(error instanceof WorkflowFailedError)) return undefined;
+        return new WorkspaceError('interrupted', `Task "${this.id}" was ended: ${messageOf(error.cause)}`);
+      },
     });
   }
 }

@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { backendTypes } from '../protocol/backend-specs.js';
 import { labels, workspaceId } from '../protocol/fields.js';
+import type { BatchTask } from '../protocol/batches.js';
 import type { GcOptions, GcReport } from '../protocol/gc.js';
 import { SUMMARY_MEMO, WORKSPACE_WORKFLOW } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
 import { parseSpec, type WorkspaceSpec } from '../protocol/spec.js';
 import { workspaceStates, type WorkspaceSummary } from '../protocol/status.js';
+import type { BatchOptions } from './batch-input.js';
+import { Batch } from './batches.js';
 import { Channel } from './channel.js';
 import { openSession, type ConnectOptions } from './connect.js';
 import { collectGarbage, scheduleGc } from './gc.js';
@@ -84,6 +87,20 @@ export class Workspaces {
         Object.entries(wantedLabels).every(([name, value]) => summary.labels?.[name] === value),
       )
       .sort((a, b) => (a.id < b.id ? -1 : 1));
+  }
+
+  /**
+   * Starts a batch, in which each task gets a workspace of its own. If `id` is taken, that batch goes on instead, and no
+   * finished task is done again.
+   * @throws `spec_conflict` if that batch has other tasks, another spec or another model.
+   */
+  runBatch(id: string, tasks: BatchTask[], options: BatchOptions): Promise<Batch> {
+    return Batch.run(this.session, id, tasks, options);
+  }
+
+  /** A handle on a batch. It asks nothing of the server, so the batch may not exist. */
+  getBatch(id: string): Batch {
+    return new Batch(this.session, id);
   }
 
   /** Stops this deployment's sandboxes that have no workflow, as after one was terminated, on every host with a worker. */

@@ -19,6 +19,8 @@ export const limits = {
   /** `readFile` holds the file in memory. */
   readFileBytes: 512 * MiB,
   specBytes: 32 * KiB,
+  /** One task of a batch. Its prompt passes through history at each attempt. */
+  batchTaskBytes: 512 * KiB,
   /** More calls than this on one workspace wait their turn in the client. */
   runningCalls: 100,
   /** Of one workspace. */
@@ -60,6 +62,8 @@ export const limits = {
   retainedCalls: 10_000,
   retainedBytes: 1 * GiB,
   retentionMs: 7 * DAY,
+  /** A batch and its results, from when it last ran or was asked to. */
+  batchKeptMs: 30 * DAY,
 } as const;
 
 export function formatBytes(bytes: number): string {

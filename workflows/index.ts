@@ -1,4 +1,6 @@
 // Whatever this file exports can be started as a workflow, so it exports nothing else.
+export { dwsBatch } from './batch/batch.js';
+export { dwsBatchJob } from './batch/job.js';
 export { dwsGc } from './gc.js';
 export { dwsTask } from './task/task.js';
 export { dwsWorkspace } from './workspace/actor.js';

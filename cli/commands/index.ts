@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { approvals } from './approvals.js';
+import { batch } from './batch.js';
 import { call } from './call.js';
 import { calls } from './calls.js';
 import { cp } from './cp.js';
@@ -12,6 +13,7 @@ import { lifecycle } from './lifecycle.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
 import { run } from './run.js';
+import { serveMcp } from './serve-mcp.js';
 import { skill } from './skill.js';
 import { snapshots } from './snapshots.js';
 import { status } from './status.js';
@@ -40,4 +42,7 @@ export const commands: ((program: Command) => void)[] = [
   cp,
   skill,
   mcp,
+  // Agents
+  serveMcp,
+  batch,
 ];

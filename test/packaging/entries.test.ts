@@ -14,6 +14,7 @@ function evaluate(expression) {
 const entries = {
   'durable-workspace': ['Workspace', 'WorkspaceError', 'Workspaces'],
   'durable-workspace/in-workflow': ['workspace'],
+  'durable-workspace/ai': ['workspaceTools'],
   'durable-workspace/worker': [
     'createWorker',
     'keeperArguments',
@@ -21,7 +22,7 @@ const entries = {
     'linkOverStreams',
     'workspacesPlugin',
   ],
-  'durable-workspace/workflows': ['dwsGc', 'dwsTask', 'dwsWorkspace'],
+  'durable-workspace/workflows': ['dwsBatch', 'dwsBatchJob', 'dwsGc', 'dwsTask', 'dwsWorkspace'],
 };
 
 test('the package has these entries and no others', () => {

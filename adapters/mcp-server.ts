@@ -1,0 +1,113 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import {
+  CallToolRequestSchema,
+  ListToolsRequestSchema,
+  type CallToolResult,
+  type Tool,
+} from '@modelcontextprotocol/sdk/types.js';
+import type { ContentBlock, ToolDefinition, ToolResult, Workspace } from '../client/index.js';
+import { messageOf } from '../protocol/errors.js';
+
+const WATCH_MS = 1000;
+
+/**
+ * Serves a workspace's tools until `transport` closes. That cancels the calls that are running, and this resolves once
+ * they have ended.
+ * @throws `not_initialized`, before anything is served.
+ */
+export async function serveWorkspace(
+  workspace: Workspace,
+  transport: Transport,
+  version: string,
+): Promise<void> {
+  const { toolsRevision } = await workspace.status();
+  // The tools come with JSON Schemas and change under us, which only the SDK's lower level allows for.
+  const { server } = new McpServer(
+    { name: 'durable-workspace', version },
+    { capabilities: { tools: { listChanged: true } } },
+  );
+  const running = new Set<Promise<unknown>>();
+
+  server.setRequestHandler(ListToolsRequestSchema, async () => ({
+    tools: (await workspace.listTools()).map(toMcpTool),
+  }));
+  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+    const progressToken = params._meta?.progressToken;
+    let progress = 0;
+    const onOutput =
+      progressToken === undefined
+        ? undefined
+        : (message: string) =>
+            void sendNotification({
+              method: 'notifications/progress',
+              params: { progressToken, progress: ++progress, message },
+            }).catch(() => undefined);
+    const call: Promise<CallToolResult> = workspace
+      .callTool(params.name, params.arguments, { signal, onOutput })
+      .then(toMcpResult, toMcpError)
+      .finally(() => running.delete(call));
+    running.add(call);
+    return call;
+  });
+
+  const closed = new AbortController();
+  server.onclose = () => closed.abort();
+  server.oninitialized = () => {
+    const notify = () => server.sendToolListChanged();
+    watchTools(workspace, toolsRevision, notify, closed.signal).catch(() => undefined);
+  };
+  await server.connect(transport);
+  if (!closed.signal.aborted)
+    await new Promise((resolve) => closed.signal.addEventListener('abort', resolve));
+  await Promise.all(running);
+}
+
+/** It reads the status, since listing the tools would keep an idle workspace awake. */
+async function watchTools(
+  workspace: Workspace,
+  known: number,
+  notify: () => Promise<void>,
+  signal: AbortSignal,
+): Promise<never> {
+  for (;;) {
+    await sleep(WATCH_MS, undefined, { signal });
+    const status = await workspace.status().catch(() => undefined);
+    if (!status || status.toolsRevision === known) continue;
+    known = status.toolsRevision;
+    await notify();
+  }
+}
+
+function toMcpTool({ name, description, inputSchema, readOnly }: ToolDefinition): Tool {
+  return {
+    name,
+    description,
+    inputSchema: { ...inputSchema, type: 'object' },
+    annotations: { readOnlyHint: readOnly },
+  };
+}
+
+function toMcpResult({ state, content }: ToolResult): CallToolResult {
+  return { isError: state !== 'success', content: content.map(toMcpBlock) };
+}
+
+/** A result, and not a protocol error, so that the model reads what to do about it. */
+function toMcpError(error: unknown): CallToolResult {
+  return { isError: true, content: [{ type: 'text', text: messageOf(error) }] };
+}
+
+function toMcpBlock(block: ContentBlock): CallToolResult['content'][number] {
+  if (block.type === 'text') return block;
+  const { source } = block;
+  const mimeType = source.media_type;
+  const name = block.name ?? 'data';
+  if (source.type === 'url') return { type: 'resource_link', uri: source.url, name, mimeType };
+  if (mimeType.startsWith('image/')) return { type: 'image', data: source.data, mimeType };
+  if (mimeType.startsWith('audio/')) return { type: 'audio', data: source.data, mimeType };
+  return {
+    type: 'resource',
+    resource: { uri: `dws:${encodeURIComponent(name)}`, blob: source.data, mimeType },
+  };
+}

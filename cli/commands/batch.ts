@@ -1,0 +1,155 @@
+import { Option, type Command } from 'commander';
+import { checkBatch } from '../../client/batch-input.js';
+import type { Batch, BatchOptions, BatchStatus } from '../../client/index.js';
+import { hasCode } from '../../protocol/errors.js';
+import { batchOfResults, prepareResults, writeResults } from '../batch-results.js';
+import { withWorkspaces, type ConnectionFlags } from '../connect.js';
+import { exitCodes, UsageError } from '../errors.js';
+import { durationMs, hostPath, positiveInteger } from '../flags.js';
+import { note, oneLine, print, warn } from '../print.js';
+import { withProgress } from '../progress.js';
+import { interruptedBy } from '../signals.js';
+import { addSpecFlags, specFromFlags, type SpecFlags } from '../spec-flags.js';
+import { readTaskFile } from '../task-file.js';
+
+interface Flags extends SpecFlags, ConnectionFlags {
+  out?: string;
+  id?: string;
+  concurrency?: number;
+  maxAttempts?: number;
+  taskTimeout?: number;
+  model?: string;
+  baseUrl?: string;
+  maxSteps?: number;
+  maxTokens?: number;
+  retryFailed?: boolean;
+  restart?: boolean;
+  check?: boolean;
+  cancel?: boolean;
+}
+
+/** How long an interrupted command waits for a worker to tell it the results so far. */
+const PARTING_MS = 3000;
+
+export function batch(program: Command): void {
+  const command = program
+    .command('batch')
+    .description('run each task of a file in a workspace of its own, or go on doing so')
+    .argument('[file]', 'JSON Lines or CSV, or - for standard input')
+    .option(
+      '--out <file>',
+      'where to write the results, one line a task (default: standard output)',
+      hostPath,
+    )
+    .option('--id <id>', "the batch's id (default: a hash of the tasks, the spec and the model)")
+    .option('--concurrency <count>', 'how many tasks run at once (default: 4)', positiveInteger)
+    .option('--max-attempts <count>', 'how often to try a task (default: 1)', positiveInteger)
+    .option('--task-timeout <time>', 'fail an attempt after this long, such as 10m (default: 1h)', durationMs)
+    .option('--model <provider:name>', 'the model for tasks that have a prompt')
+    .option('--base-url <url>', 'an OpenAI-compatible endpoint for that model')
+    .option('--max-steps <count>', "the most steps for one attempt's agent (default: 100)", positiveInteger)
+    .option('--max-tokens <count>', "the most tokens for one attempt's agent", positiveInteger)
+    .option('--retry-failed', 'run the tasks that failed again')
+    .addOption(
+      new Option('--restart', 'delete the results so far, and run every task').conflicts('retryFailed'),
+    )
+    .addOption(
+      new Option('--cancel', 'kill the running tasks and stop').conflicts(['retryFailed', 'restart']),
+    )
+    .addOption(
+      new Option('--check', 'only check the input, and print the tasks as they were read').conflicts(
+        'cancel',
+      ),
+    );
+  addSpecFlags(command).action(run);
+}
+
+async function run(file: string | undefined, flags: Flags): Promise<void> {
+  const input = file === undefined ? undefined : await readInput(file, flags);
+  const id = flags.id ?? input?.digest.slice(0, 12);
+  if (id === undefined || (!input && (flags.check ?? flags.restart ?? flags.retryFailed))) {
+    throw new UsageError('Name a file of tasks. Without one, --id can only follow or cancel a batch.');
+  }
+  if (input && flags.check) {
+    for (const task of input.tasks) print(JSON.stringify(task));
+    return;
+  }
+  if (flags.out !== undefined) await prepareOut(flags.out, id, file);
+
+  await withWorkspaces(flags, async (workspaces) => {
+    const handle = workspaces.getBatch(id);
+    if (flags.cancel) await handle.cancel();
+    else if (input) {
+      if (flags.restart) await handle.delete().catch(ignoreMissing);
+      await workspaces.runBatch(id, input.tasks, input.options);
+    }
+    await follow(handle, flags);
+  });
+}
+
+async function readInput(file: string, flags: Flags) {
+  const { tasks, ignored } = await readTaskFile(file);
+  if (ignored.length > 0) warn(`Ignoring the fields ${oneLine(JSON.stringify(ignored.slice(0, 20)))}.`);
+  const { concurrency, maxAttempts, model, baseUrl, maxSteps, maxTokens, retryFailed } = flags;
+  const options: BatchOptions = {
+    ...{ concurrency, maxAttempts, retryFailed, taskTimeoutMs: flags.taskTimeout },
+    ...{ model, baseUrl, maxSteps, maxTokens },
+    spec: await specFromFlags(flags),
+  };
+  return { tasks, options, digest: checkBatch(tasks, options).digest };
+}
+
+async function prepareOut(out: string, id: string, file = ''): Promise<void> {
+  await prepareResults(out, file);
+  const earlier = await batchOfResults(out);
+  if (earlier === undefined || earlier === id) return;
+  warn(
+    `${out} is from batch ${oneLine(earlier)}, and will be replaced. Other tasks, another spec or another model make ` +
+      'another batch, which uses none of its results. If that one still runs, stop it with --cancel --id.',
+  );
+}
+
+function ignoreMissing(error: unknown): void {
+  if (!hasCode(error, 'not_found')) throw error;
+}
+
+async function follow(handle: Batch, { out }: Flags): Promise<void> {
+  const signal = interruptedBy(
+    ['SIGINT', 'SIGTERM'],
+    `The batch goes on. Run this again to follow it, or stop it with: dws batch --cancel --id ${handle.id}`,
+  );
+  note(`Batch ${handle.id}`);
+  const seen = { running: false };
+  let status: BatchStatus;
+  try {
+    status = await withProgress((show) =>
+      handle.wait({
+        signal,
+        onProgress(now) {
+          if (now.state !== 'running') return;
+          seen.running = true;
+          show({ message: tally(now), fraction: (now.succeeded + now.failed) / now.total });
+        },
+      }),
+    );
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = exitCodes.cancelled;
+    await writeResults(handle, out, AbortSignal.timeout(PARTING_MS)).catch(() =>
+      warn('The results so far could not be written.'),
+    );
+    return;
+  }
+
+  await writeResults(handle, out);
+  note(tally(status));
+  if (status.state === 'stopped') note('The batch was cancelled. Run it again to do the rest.');
+  else if (!seen.running) note('It had finished already. To run every task again, add --restart.');
+  if (status.failed > 0) note('To run the failed tasks again, add --retry-failed.');
+  if (status.succeeded < status.total) process.exitCode = exitCodes.failed;
+}
+
+function tally({ total, succeeded, failed, running }: BatchStatus): string {
+  const counts = `${succeeded + failed} of ${total} done: ${succeeded} succeeded, ${failed} failed`;
+  return running.length > 0 ? `${counts}, ${running.length} running` : counts;
+}

@@ -1,0 +1,52 @@
+import {
+  batchFolderOf,
+  type Ledger,
+  type LedgerEntry,
+  type Plan,
+  type TaskPage,
+  type TaskRecord,
+} from '../protocol/batches.js';
+import type { BlobRef } from '../protocol/blobs.js';
+import { WorkspaceError } from '../protocol/errors.js';
+import type { Storage } from './storage.js';
+
+type Document = Plan | TaskPage | TaskRecord | Ledger;
+
+const VERSION = 1;
+
+/** Stores one of the documents of the batch that has `key`. */
+export function putDocument(storage: Storage, key: string, document: Document): Promise<BlobRef> {
+  return storage.put(batchFolderOf(key), Buffer.from(JSON.stringify({ version: VERSION, ...document })));
+}
+
+export async function readDocument<Kind extends Document>(storage: Storage, ref: BlobRef): Promise<Kind> {
+  const document = JSON.parse((await storage.read(ref)).toString()) as Kind & { version: unknown };
+  if (document.version === VERSION) return document;
+  throw new WorkspaceError('storage_failed', 'A newer durable-workspace wrote this batch. Upgrade this one.');
+}
+
+/** Gives the batch a copy of a blob whose owner may delete it. */
+export async function keepCopy(storage: Storage, key: string, ref: BlobRef): Promise<BlobRef> {
+  return storage.put(batchFolderOf(key), await storage.get(ref));
+}
+
+export async function* taskPages(
+  storage: Storage,
+  first: BlobRef,
+): AsyncGenerator<TaskPage & { ref: BlobRef }> {
+  for (let ref: BlobRef | undefined = first; ref;) {
+    const page: TaskPage = await readDocument<TaskPage>(storage, ref);
+    yield { ...page, ref };
+    ref = page.next;
+  }
+}
+
+/** The entry that counts for each task, by the task's index. */
+export async function latestEntries(storage: Storage, newest: Ledger): Promise<Map<number, LedgerEntry>> {
+  const latest = new Map<number, LedgerEntry>();
+  for (let page = newest; ; page = await readDocument<Ledger>(storage, page.previous)) {
+    for (const entry of page.entries.toReversed())
+      if (!latest.has(entry.index)) latest.set(entry.index, entry);
+    if (!page.previous) return latest;
+  }
+}

@@ -1,0 +1,83 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { cliOf } from '../support/cli.js';
+import { awaitFile, useRig } from '../support/rig.js';
+import { until } from '../support/until.js';
+import { expectNoWorkspaces } from './helpers.js';
+
+const rig = useRig();
+const dws = cliOf(rig);
+
+function project(tasks) {
+  const cwd = rig.newDir();
+  const write = (name, text = '') => writeFileSync(path.join(cwd, name), text);
+  const lines = (name) => readFileSync(path.join(cwd, name), 'utf8').trim().split('\n');
+  write('tasks.jsonl', tasks.map((task) => JSON.stringify(task)).join('\n'));
+  const args = ['batch', 'tasks.jsonl', '--backend', 'local', '--env', `D=${cwd}`, '--out', 'out.jsonl'];
+  const start = (...more) => dws.start([...args, ...more], { cwd });
+  return { cwd, write, lines, start, results: () => lines('out.jsonl').map((line) => JSON.parse(line)) };
+}
+
+test('it goes on after Ctrl-C and the death of every worker, and runs nothing twice', async () => {
+  const { cwd, write, lines, start, results } = project([
+    { id: 'first', command: 'echo first >> $D/ran' },
+    { id: 'held', command: `echo held >> $D/ran; ${awaitFile('$D/go')}; touch $D/done; echo through` },
+    { id: 'last', command: 'echo last >> $D/ran' },
+  ]);
+  const interrupted = start('--concurrency', '1');
+  await until(() => lines('ran').includes('held'));
+  expect((await interrupted.kill('SIGINT')).code).toBe(130);
+  expect(results()).toMatchObject([{ id: 'first' }]);
+
+  await rig.workers[0].kill();
+  write('go');
+  await until(() => existsSync(path.join(cwd, 'done')));
+  await rig.startWorker();
+  expect((await start().ended).code).toBe(0);
+  expect(results()).toMatchObject([
+    { id: 'first', status: 'succeeded', attempts: 1 },
+    { id: 'held', status: 'succeeded', attempts: 1, output: 'through\n' },
+    { id: 'last', status: 'succeeded', attempts: 1 },
+  ]);
+  expect(lines('ran')).toEqual(['first', 'held', 'last']);
+  await expectNoWorkspaces(rig);
+});
+
+test('a finished batch is only reported, unless it is told to retry or to restart', async () => {
+  const { cwd, write, lines, start, results } = project([
+    { id: '../$(up)', command: 'echo good >> $D/ran; echo kept > f', collect: 'f' },
+    { id: 'bad', command: 'echo bad >> $D/ran; [ -e $D/fixed ] || exit 7' },
+  ]);
+  expect((await start().ended).code).toBe(1);
+  const [good, bad] = results();
+  expect(bad).toMatchObject({
+    status: 'failed',
+    attempts: 1,
+    exitCode: 7,
+    error: 'The command exited with 7.',
+  });
+  expect(path.dirname(good.files)).toBe(path.join(cwd, 'out.jsonl.files'));
+  expect(readFileSync(path.join(good.files, 'collected/f'), 'utf8')).toBe('kept\n');
+
+  write('fixed');
+  expect(await start().ended).toMatchObject({ code: 1, stderr: expect.stringContaining('finished already') });
+  expect((await start('--retry-failed').ended).code).toBe(0);
+  expect(results()).toMatchObject([{ attempts: 1 }, { status: 'succeeded', attempts: 2 }]);
+  expect(lines('ran').sort()).toEqual(['bad', 'bad', 'good']);
+
+  expect((await start('--restart').ended).code).toBe(0);
+  expect(lines('ran')).toHaveLength(5);
+  write('tasks.jsonl', '{"id": "new", "command": "true"}');
+  expect(await start().ended).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(`from batch ${good.batch}`),
+  });
+});
+
+test('it never writes the results over the tasks', async () => {
+  const { start } = project([{ id: 'a', command: 'true' }]);
+  expect(await start('--out', 'tasks.jsonl').ended).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('file of tasks'),
+  });
+});

@@ -1,0 +1,44 @@
+import { CancellationScope, condition, startChild } from '@temporalio/workflow';
+import type { Work } from '../../protocol/batches.js';
+import { limits } from '../../protocol/limits.js';
+import { TASK_WORKFLOW, taskWorkflowIdOf, type TaskInput, type TaskResult } from '../../protocol/tasks.js';
+
+/** One timer would run on while every worker is away. Of a chain of them, an outage uses up only one. */
+const TICKS = 20;
+
+/** Runs a prompt as an agent task, which is cancelled after `timeoutMs`. */
+export async function runAgent(task: TaskInput, timeoutMs: number): Promise<Work & { lost: boolean }> {
+  const caller = CancellationScope.current();
+  const scope = new CancellationScope();
+  const child = await scope.run(() =>
+    startChild<(input: TaskInput) => Promise<TaskResult>>(TASK_WORKFLOW, {
+      workflowId: taskWorkflowIdOf(task.workspaceId, task.id),
+      args: [task],
+      workflowTaskTimeout: '5s',
+    }),
+  );
+  const progress = { ended: false };
+  const result = child.result().finally(() => (progress.ended = true));
+  // It is awaited below, but may fail before that.
+  result.catch(() => undefined);
+
+  for (let tick = 0; tick < TICKS && !progress.ended; tick++) {
+    await condition(() => progress.ended, Math.ceil(timeoutMs / TICKS));
+  }
+  const timedOut = !progress.ended;
+  if (timedOut) scope.cancel();
+  const { status, text, usage, transcript, error } = await result.catch((failure: unknown): TaskResult => {
+    if (!timedOut) throw failure;
+    return { status: 'cancelled', text: '', steps: 0, usage: { inputTokens: 0, outputTokens: 0 } };
+  });
+  if (caller.consideredCancelled) await caller.cancelRequested;
+
+  const cutShort = timedOut ? `The agent timed out after ${timeoutMs} ms.` : 'The agent was cancelled.';
+  return {
+    output: text.slice(0, limits.resultChars),
+    tokens: usage,
+    transcript,
+    error: status === 'succeeded' ? undefined : (error?.message ?? cutShort),
+    lost: error?.code === 'sandbox_lost',
+  };
+}

@@ -1,0 +1,70 @@
+import { CancellationScope, isCancellation, log, workflowInfo } from '@temporalio/workflow';
+import type { AttemptTarget, Job, LedgerEntry, Work } from '../../protocol/batches.js';
+import type { BlobRef } from '../../protocol/blobs.js';
+import { hasCode } from '../../protocol/errors.js';
+import { fromFailure } from '../failures.js';
+import { activities } from './activities.js';
+import { runAgent } from './agent.js';
+
+/** A lost sandbox is an outage, and no attempt. But it may be the task that kills it, so there is a limit. */
+const FREE_LOSSES = 3;
+
+/** Every id that the job with this workflow id may give a workspace, in order. */
+export function workspaceIdsOf(workflowId: string, maxAttempts: number): string[] {
+  return Array.from({ length: maxAttempts + FREE_LOSSES }, (_, run) => `${workflowId}-${run + 1}`);
+}
+
+/** Tries one task of a batch until it succeeds or has had its attempts, each in a workspace of its own. */
+export async function dwsBatchJob(job: Job): Promise<LedgerEntry> {
+  let entry: LedgerEntry = { index: job.index, status: 'failed' };
+  let attempts = 0;
+  let losses = 0;
+  for (const workspaceId of workspaceIdsOf(workflowInfo().workflowId, job.maxAttempts)) {
+    try {
+      const ended = await attempt({ job, workspaceId }, entry.record, losses < FREE_LOSSES);
+      if (ended === 'lost') losses++;
+      else [entry, attempts] = [ended, attempts + 1];
+    } finally {
+      await destroyWorkspaces([workspaceId]);
+    }
+    if (entry.status === 'succeeded' || attempts === job.maxAttempts) break;
+  }
+  return entry;
+}
+
+/** It also kills what runs in them. A provider that refuses must not cost a task its result. */
+export async function destroyWorkspaces(ids: string[]): Promise<void> {
+  await CancellationScope.nonCancellable(() => activities().dwsDestroyWorkspaces(ids)).catch(
+    (failure: unknown) =>
+      log.error('Could not destroy a workspace of a batch.', { ids, cause: fromFailure(failure).message }),
+  );
+}
+
+async function attempt(
+  target: AttemptTarget,
+  record: BlobRef | undefined,
+  forgiveLoss: boolean,
+): Promise<LedgerEntry | 'lost'> {
+  const { dwsStartAttempt, dwsEndAttempt } = activities();
+  const ending = { ...target, record, startedAt: Date.now() };
+  let work: Work = { output: '' };
+  try {
+    const started = await dwsStartAttempt(target);
+    if ('work' in started) work = started.work;
+    else {
+      const { lost, ...done } = await runAgent(started.agentTask, target.job.taskTimeoutMs);
+      if (lost && forgiveLoss) return 'lost';
+      work = done;
+    }
+    return await dwsEndAttempt({ ...ending, work });
+  } catch (failure) {
+    if (isCancellation(failure)) throw failure;
+    const error = fromFailure(failure);
+    if (forgiveLoss && hasCode(error, 'sandbox_lost')) return 'lost';
+    return dwsEndAttempt({
+      ...ending,
+      work: { ...work, error: work.error ?? error.message },
+      unusable: true,
+    });
+  }
+}
