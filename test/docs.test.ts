@@ -4,10 +4,17 @@ import path from 'node:path';
 import { errorCodes } from '../protocol/errors.js';
 
 const root = path.join(__dirname, '..');
-const pages = ['README.md', ...readdirSync(path.join(root, 'docs')).map((name) => `docs/${name}`)].filter((name) => name.endsWith('.md'));
+const pages = ['README.md', ...readdirSync(path.join(root, 'docs')).map((name) => `docs/${name}`)].filter(
+  (name) => name.endsWith('.md'),
+);
 const textOf = (page) => readFileSync(path.join(root, page), 'utf8');
 const anchorsOf = (page) =>
-  [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+  [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
 
 /** What an example may use without making it. */
 const GIVEN = `import type { Workspace, Workspaces } from 'durable-workspace';
@@ -23,13 +30,26 @@ test('the code in the docs compiles against the built package', () => {
     writeFileSync(path.join(directory, 'given.mts'), GIVEN);
     for (const page of pages) {
       for (const [index, [, code]] of [...textOf(page).matchAll(/^```(?:ts|js)\n(.*?)^```/gms)].entries()) {
-        writeFileSync(path.join(directory, `${path.basename(page, '.md')}-${index + 1}.mts`), `${code}\nexport {};`);
+        writeFileSync(
+          path.join(directory, `${path.basename(page, '.md')}-${index + 1}.mts`),
+          `${code}\nexport {};`,
+        );
       }
     }
     expect(readdirSync(directory).length).toBeGreaterThan(10);
-    const compilerOptions = { strict: true, noEmit: true, skipLibCheck: true, module: 'node20', target: 'esnext', types: ['node'] };
+    const compilerOptions = {
+      strict: true,
+      noEmit: true,
+      skipLibCheck: true,
+      module: 'node20',
+      target: 'esnext',
+      types: ['node'],
+    };
     writeFileSync(path.join(directory, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-    const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', '.'], { cwd: directory, encoding: 'utf8' });
+    const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', '.'], {
+      cwd: directory,
+      encoding: 'utf8',
+    });
     expect([tsc.stdout, tsc.status]).toEqual(['', 0]);
   } finally {
     rmSync(directory, { recursive: true });
@@ -43,7 +63,12 @@ test('every link leads somewhere, and the README leads to every page', () => {
       target: file === '' ? page : path.join(path.dirname(page), file),
       anchor,
     }));
-  const broken = pages.flatMap(linksIn).filter(({ target, anchor }) => !existsSync(path.join(root, target)) || (anchor && !anchorsOf(target).includes(anchor)));
+  const broken = pages
+    .flatMap(linksIn)
+    .filter(
+      ({ target, anchor }) =>
+        !existsSync(path.join(root, target)) || (anchor && !anchorsOf(target).includes(anchor)),
+    );
   expect(broken).toEqual([]);
   const listed = linksIn('README.md').map(({ target }) => target);
   expect(pages.slice(1).filter((page) => !listed.includes(page))).toEqual([]);

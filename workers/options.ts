@@ -53,7 +53,7 @@ export const workerOptions = z.strictObject({
   backends: z
     .array(z.enum(backendTypes))
     .default(backendTypes.filter((type) => type !== 'local' && type !== 'bubblewrap'))
-.describe(`any of ${backendTypes.join(',')} (default: all but local and bubblewrap)`),
+    .describe(`any of ${backendTypes.join(',')} (default: all but local and bubblewrap)`),
   /** Backends of your own, by the `name` that a spec of type `custom` gives. */
   customBackends: customBackends.default({}),
   /** The directories under which a spec may name a path on this host. The default is none. */

@@ -31,7 +31,9 @@ describeMachines('on their stand-ins', () => {
 
     test('a workspace that a wrong key kept from opening can be destroyed', async () => {
       const id = rig.newId();
-      await expect(rig.workspaces.initialize(id, { backend: { type, apiKey: { secret: 'TEST_TOKEN' } } })).rejects.toThrow();
+      await expect(
+        rig.workspaces.initialize(id, { backend: { type, apiKey: { secret: 'TEST_TOKEN' } } }),
+      ).rejects.toThrow();
       await rig.workspaces.get(id).destroy();
       expect((await rig.workspaces.get(id).status()).state).toBe('destroyed');
     });

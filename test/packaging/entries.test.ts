@@ -43,5 +43,8 @@ test.each(['durable-workspace', './dist/cli/program.js'])('%s loads no worker or
   expect(loaded).toContain('dist/client/index.js');
   const heavy =
     /\.node$|^dist\/(workers|activities|backends)\/|\/(@temporalio\/(worker|core-bridge)|dockerode)\//;
-  expect(loaded.filter((file) => heavy.test(file))).toEqual([]);
+  // The flags of `dws worker` are made from the schema of its options.
+  const schema = /^dist\/workers\/(options|custom-backends|host-id)\.js$/;
+  const allowed = (file) => entry.includes('/cli/') && schema.test(file);
+  expect(loaded.filter((file) => heavy.test(file) && !allowed(file))).toEqual([]);
 });
