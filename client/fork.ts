@@ -33,6 +33,6 @@ export async function fork(source: Channel, target: Channel, options: ForkOption
     if (!hasCode(error, 'spec_conflict')) throw error;
     throw new WorkspaceError('already_exists', `Workspace "${target.id}" exists already. Fork to a new id.`);
   }
-  // If this fails, later automatic snapshots push it out.
+  // If this fails, it goes a day later.
   await changeState(source, 'deleteSnapshot', { snapshotId: fromSnapshot.id }).catch(() => undefined);
 }

@@ -29,11 +29,15 @@ export function isStuck(error: unknown): boolean {
   return grpcErrorOf(error)?.details.includes('Workflow Task in failed state') ?? false;
 }
 
-/** Whether the same request may well work in a moment. An overloaded worker can drop an update unseen. */
+/**
+ * Whether the same request may well work in a moment. An update is also turned back when its workflow task is done
+ * over, as happens when an event arrives while the workflow continues as new, and when a slow worker drops it unseen.
+ */
 export function isPassing(error: unknown): boolean {
   return (
     PASSING.has(grpcErrorOf(error)?.code ?? -1) ||
     isStuck(error) ||
+    /unexpected workflow task failure/.test(grpcErrorOf(error)?.details ?? '') ||
     failureTypeOf(error) === 'UnprocessedUpdate'
   );
 }

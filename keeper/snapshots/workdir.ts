@@ -4,7 +4,7 @@ import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extractArchive, measureDirectory, packDirectory } from '../../archive/index.js';
 import { removeTree } from '../../archive/remove.js';
-import { WorkspaceError } from '../../protocol/errors.js';
+import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import { formatBytes, limits } from '../../protocol/limits.js';
 import type { CallContext } from '../context.js';
 import { writeAtomically } from '../files/atomic-write.js';
@@ -62,10 +62,15 @@ export async function unpackWorkdir(
     }
 
     await writeAtomically(swapping, '');
-    for (const name of await contents()) await removeTree(path.join(workdir, name));
-    for (const name of await readdir(staging)) await move(path.join(staging, name), path.join(workdir, name));
-    syncDirectory(workdir);
-    await rm(swapping);
+    try {
+      for (const name of await contents()) await removeTree(path.join(workdir, name));
+      for (const name of await readdir(staging)) await move(path.join(staging, name), path.join(workdir, name));
+      syncDirectory(workdir);
+    } catch (error) {
+      throw new WorkspaceError('sandbox_lost', `The restore failed halfway, and some of the old files are deleted: ${messageOf(error)}`);
+    } finally {
+      await rm(swapping);
+    }
     return true;
   } finally {
     await removeTree(staging);

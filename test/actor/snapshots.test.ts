@@ -62,6 +62,31 @@ test("a move into a directory that holds someone's files is refused, and harms n
   expect(await sh(ws, 'ls')).toBe('mine\n');
 });
 
+test('a move onto the same directory touches no file', async () => {
+  const workdir = rig.newDir();
+  const ws = await rig.open({ backend: { type: 'local', workdir } });
+  const before = await sh(ws, 'touch mine; ls -i');
+  await ws.moveTo({ type: 'local', workdir });
+  expect(await sh(ws, 'ls -i')).toBe(before);
+});
+
+test('forks at once spare each other, and the snapshots that a loss would need', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, lifecycle: { snapshotOnPause: true } });
+  await sh(ws, 'touch mine');
+  await ws.pause();
+  const kept = await ws.listSnapshots();
+  const forks = await Promise.all([1, 2, 3, 4, 5].map(() => ws.fork(rig.newId())));
+  expect(await Promise.all(forks.map((fork) => sh(fork, 'ls')))).toEqual(Array(5).fill('mine\n'));
+  expect(await ws.listSnapshots()).toEqual(kept);
+});
+
+test('a close waits for a snapshot that was asked for before it', async () => {
+  const ws = await rig.open();
+  for (const signal of ['snapshot', 'snapshot', 'close']) await rig.handleOf(ws).signal(signal);
+  await until(async () => (await ws.status()).state === 'closed');
+  expect(await ws.listSnapshots()).toHaveLength(2);
+});
+
 test('a move goes on when its worker is killed, and leaves one sandbox', async () => {
   const [ws, workdir] = [await rig.open(), rig.newDir()];
   await sh(ws, `${MAKE_TREE}; head -c 50000000 /dev/urandom > large`);

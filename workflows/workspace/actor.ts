@@ -50,7 +50,7 @@ export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<St
   if (carried?.rewound) workspace.enter(record.state, record.reason);
 
   const root = CancellationScope.current();
-  root.cancelRequested.catch(() => lifecycle.submit({ callId: uuid4(), operation: 'close', input: {} }));
+  root.cancelRequested.catch(() => lifecycle.closeForGood());
 
   const ending = await CancellationScope.nonCancellable(() =>
     Promise.race([
@@ -88,7 +88,7 @@ async function serve(
 ): Promise<'end' | 'rollover'> {
   const { workspace, lifecycle, calls, holds } = actor;
   const { record } = workspace;
-  const over = () => !lifecycle.due && calls.none && (cancelled() || !hasAnythingToKeep(record));
+  const over = () => !lifecycle.due && calls.none && record.superseded.length === 0 && (cancelled() || !hasAnythingToKeep(record));
   const rollover = () => !cancelled() && isHistoryLong(record);
 
   if (record.state === 'new')
@@ -96,7 +96,7 @@ async function serve(
   for (;;) {
     // The timer is not set anew at each call, which would fill the history. When it fires early, it is set again.
     const { idle, none } = calls;
-    const timer = nextTimer(record, calls);
+    const timer = cancelled() ? undefined : nextTimer(record, calls);
     const stirred = () =>
       lifecycle.due || over() || rollover() || (!idle && calls.idle) || (!none && calls.none);
     if (!timer) await condition(stirred);
@@ -107,7 +107,7 @@ async function serve(
       await condition(() => calls.allClaimed || !over(), CLAIM_MS);
       await condition(() => (allHandlersFinished() && index.current) || !over());
       if (over()) return 'end';
-    } else if (rollover() && !lifecycle.due) {
+    } else if (rollover()) {
       holds.released = true;
       await condition(allHandlersFinished);
       if (rollover()) return 'rollover';
@@ -123,8 +123,7 @@ async function fire({ workspace: { record }, lifecycle }: Actor, { operation }: 
   if (lifecycle.settled(callId)?.error) record.timersFrom = Date.now() + TIMER_RETRY_MS;
 }
 
-function hasAnythingToKeep({ state, sandbox, snapshots, superseded }: WorkspaceRecord): boolean {
-  if (superseded.length > 0) return true;
+function hasAnythingToKeep({ state, sandbox, snapshots }: WorkspaceRecord): boolean {
   if (state === 'closed') return snapshots.length > 0 || (sandbox?.placement.keepsFiles ?? false);
   return state !== 'new' && state !== 'destroyed';
 }

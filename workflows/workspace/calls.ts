@@ -105,8 +105,8 @@ export class Calls {
     let read: CallProgress | undefined;
     if (cursor !== undefined) {
       await this.holds.wait(() => call.entry.confirmed === true || answerable(), waitMs);
-      read = call.entry.confirmed ? await this.read(call, cursor, waitMs) : undefined;
-      if (read?.state === 'pending') return { callId, state: 'pending', output: read.output };
+      read = call.entry.confirmed && !hasFailed(call) ? await this.read(call, cursor, waitMs) : undefined;
+      if (read?.state === 'pending' && !hasFailed(call)) return { callId, state: 'pending', output: read.output };
       if (!read && !call.outcome) return { callId, state: 'pending', approval: call.entry.approval };
     }
 
@@ -137,7 +137,7 @@ export class Calls {
       .run(() => call.read(cursor, follow))
       .catch(() => undefined)
       .then((progress) => ([read, over] = [progress, true]));
-    await this.holds.wait(() => over, Math.max(waitMs, READ_MS), READ_MS);
+    await this.holds.wait(() => over || hasFailed(call), Math.max(waitMs, READ_MS), READ_MS);
     scope.cancel();
     return read;
   }
@@ -167,6 +167,9 @@ export class Calls {
     if (oldest !== undefined && this.unclaimed.size > limits.runningCalls) this.unclaimed.delete(oldest);
   }
 }
+
+/** Its sandbox is out of reach, and so is its output. */
+const hasFailed = ({ outcome }: Call) => outcome?.kind === 'failed';
 
 const hasNews = ({ entry }: Call, { approvalSeen }: CallOptions) =>
   entry.approval !== undefined && !approvalSeen;

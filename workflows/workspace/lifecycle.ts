@@ -1,4 +1,4 @@
-import { CancellationScope, condition } from '@temporalio/workflow';
+import { CancellationScope, condition, uuid4 } from '@temporalio/workflow';
 import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
 import type { Snapshot } from '../../protocol/snapshots.js';
 import { fromFailure } from '../failures.js';
@@ -11,6 +11,8 @@ import { reportStep } from './telemetry.js';
 import type { Workspace } from './workspace.js';
 
 const REMEMBERED_REQUESTS = 200;
+/** The queue is carried into each new run, so it must stay small. */
+const QUEUED_REQUESTS = 20;
 
 const WAYS_OUT: Partial<Record<State, string>> = {
   failed: 'Put that right and resume it, or initialize it with another spec.',
@@ -24,12 +26,17 @@ interface Ending {
 
 const fingerprintOf = ({ operation, input }: LifecycleRequest) => fingerprint([operation, input]);
 
+const ends = (trigger: Trigger) => trigger === 'close' || trigger === 'destroy';
+const opens = (trigger: Trigger) => trigger === 'initialize' || trigger === 'resume' || trigger === 'wake';
+
 /** Runs lifecycle requests one at a time, in order, and keeps calls out of the sandbox meanwhile. */
 export class Lifecycle {
   private current?: { trigger: Trigger; request?: LifecycleRequest; scope: CancellationScope };
   /** Shared by the calls that wait for the sandbox to run. */
   private waking?: { over: boolean; error?: WorkspaceError };
   private readonly record: WorkspaceRecord;
+  /** The workflow was cancelled, so nothing may open the sandbox again. */
+  private final = false;
 
   constructor(
     private readonly workspace: Workspace,
@@ -56,7 +63,7 @@ export class Lifecycle {
     return this.record.settled.find((request) => request.callId === callId);
   }
 
-  /** @throws `call_conflict` if the request's id was used for another. */
+  /** @throws `call_conflict` if the request's id was used for another, `closed` or `busy`. */
   check(request: LifecycleRequest): void {
     const queued = this.record.queue.find(({ callId }) => callId === request.callId);
     const first = queued ? fingerprintOf(queued) : this.settled(request.callId)?.fingerprint;
@@ -66,6 +73,11 @@ export class Lifecycle {
         `Call id "${request.callId}" was used before, for another request.`,
       );
     }
+    if (first !== undefined || ends(request.operation)) return;
+    if (this.final) throw this.closedBefore(request.operation);
+    if (this.record.queue.length >= QUEUED_REQUESTS) {
+      throw new WorkspaceError('busy', 'The workspace has all the requests that it can queue. Try again.');
+    }
   }
 
   /** Queues a request, unless it is a repeat. */
@@ -73,18 +85,17 @@ export class Lifecycle {
     this.check(request);
     if (this.isQueued(request.callId) || this.settled(request.callId)) return;
 
-    const ends = request.operation === 'close' || request.operation === 'destroy';
-    if (ends || request.operation === 'resume') {
-      const waiting = this.record.queue.filter(
-        (other) => other.operation === 'pause' && other !== this.current?.request,
-      );
-      for (const pause of waiting) this.settle(pause);
+    if (ends(request.operation) || request.operation === 'resume') {
+      for (const pause of this.waiting.filter(({ operation }) => operation === 'pause')) this.settle(pause);
     }
-    // An image may take long to build, and an outage to time out. Neither is worth waiting for now.
-    if (ends && this.current && this.current.trigger !== 'close' && this.current.trigger !== 'destroy') {
-      this.current.scope.cancel();
-    }
+    if (ends(request.operation)) this.clearTheWay(request.operation);
     this.record.queue.push(request);
+  }
+
+  /** Closes the workspace because its workflow was cancelled. */
+  closeForGood(): void {
+    this.final = true;
+    this.submit({ callId: uuid4(), operation: 'close', input: {} });
   }
 
   /** Makes the sandbox run, for a call that found it paused, stopped or changed. */
@@ -107,11 +118,44 @@ export class Lifecycle {
     reportStep(this.workspace, { ...begun, step: trigger, code: error?.code });
 
     if (error) this.workspace.noteError(trigger, error);
-    if (request) this.settle(request, { error, snapshot });
+    // No one will be there to try again, so the sandbox is released whenever it can be.
+    if (error && this.final && trigger === 'close' && this.record.sandbox) this.workspace.supersede(this.record.sandbox, false);
+    if (request) for (const same of [request, ...this.repeatsOf(request)]) this.settle(same, { error, snapshot });
     else if (this.waking) {
       Object.assign(this.waking, { over: true, error });
       this.waking = undefined;
     }
+  }
+
+  private get waiting(): LifecycleRequest[] {
+    return this.record.queue.filter((request) => request !== this.current?.request);
+  }
+
+  /**
+   * An image may take long to build, and an outage to time out, and neither is worth waiting for now. But a snapshot
+   * that was asked for before a close may be the only copy that the close leaves.
+   */
+  private clearTheWay(trigger: Trigger): void {
+    const ahead = [...(this.current ? [this.current.trigger] : []), ...this.waiting.map(({ operation }) => operation)];
+    const dispensable = ahead.every((other) => opens(other) || ends(other));
+    if (!dispensable && trigger === 'close' && !this.record.outage) return;
+
+    for (const request of this.waiting) {
+      if (!ends(request.operation)) this.settle(request, { error: this.closedBefore(request.operation) });
+    }
+    if (this.current && !ends(this.current.trigger)) this.current.scope.cancel();
+  }
+
+  /** Services call `initialize` with every request. Those that stand in line right behind one share its answer. */
+  private repeatsOf(request: LifecycleRequest): LifecycleRequest[] {
+    if (!opens(request.operation) || this.record.state === 'lost') return [];
+    const behind = this.record.queue.slice(this.record.queue.indexOf(request) + 1);
+    const firstOther = behind.findIndex((other) => fingerprintOf(other) !== fingerprintOf(request));
+    return firstOther < 0 ? behind : behind.slice(0, firstOther);
+  }
+
+  private closedBefore(trigger: Trigger): WorkspaceError {
+    return new WorkspaceError('closed', `Workspace "${this.workspace.id}" was closed before ${trigger} had finished.`);
   }
 
   /** A pause waits for the running calls, and holds up nothing behind it. */
@@ -148,8 +192,7 @@ export class Lifecycle {
       return { snapshot: await work() };
     } catch (failure) {
       if (!CancellationScope.current().consideredCancelled) return { error: fromFailure(failure) };
-      const message = `Workspace "${this.workspace.id}" was closed before ${trigger} had finished.`;
-      return { error: new WorkspaceError('closed', message) };
+      return { error: this.closedBefore(trigger) };
     }
   }
 

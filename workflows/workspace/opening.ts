@@ -56,8 +56,9 @@ export async function adoptSpec(
   }
   record.slots = Math.max(record.slots, slot + 1);
   next.spec = { ...spec, fromSnapshot: fromSnapshot ?? current?.spec.fromSnapshot };
-  if (record.openedAt === undefined) {
-    next.unpacking = fromSnapshot && { snapshot: fromSnapshot, replace: namedDirectory(spec) === undefined };
+  const origin = next.spec.fromSnapshot;
+  if (origin && record.openedAt === undefined) {
+    next.unpacking = { snapshot: origin, replace: namedDirectory(spec) === undefined };
   }
   record.sandbox = next;
   record.seed = seed;

@@ -35,6 +35,8 @@ export interface SnapshotEntry {
   snapshot: Snapshot;
   /** What it is kept under in storage. */
   label: string;
+  /** A fork may still be reading it. */
+  lent?: boolean;
   /** The journal of the sandbox that it was taken from, and where that stood. */
   journal?: string;
   sequence: number;

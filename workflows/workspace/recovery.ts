@@ -45,17 +45,19 @@ export async function restore(
 ): Promise<void> {
   const { record } = workspace;
   const old = workspace.sandbox.record;
-  const unpacking = { snapshot, replace: true };
   if (elsewhere) {
-    await replaceSandbox(workspace, await newSandbox(workspace, old.spec.backend), () =>
-      Promise.resolve(unpacking),
-    );
+    const next = await newSandbox(workspace, old.spec.backend);
+    // On another host, a directory of the same name is somebody else's.
+    const replace = namedDirectory(next.spec) === undefined || sharesWorkdir(old, next);
+    await replaceSandbox(workspace, next, () => Promise.resolve({ snapshot, replace }));
     // Its files may be newer than the snapshot, so they are left for `gc` to delete.
     workspace.supersede(old, false);
     return;
   }
   if (record.state === 'lost' || record.state === 'failed') await reopen(workspace);
-  old.unpacking = unpacking;
+  // A restore that cannot reach the sandbox must not stay in wait for the next opening.
+  else await workspace.sandbox.open();
+  old.unpacking = { snapshot, replace: true };
   await open(workspace);
 }
 
@@ -63,19 +65,21 @@ export async function restore(
 export async function moveTo(workspace: Workspace, backend: BackendSpec): Promise<void> {
   const source = workspace.sandbox;
   const target = await newSandbox(workspace, backend);
-  const directory = namedDirectory(target.spec);
-  const shared =
-    directory === namedDirectory(source.record.spec) &&
-    target.placement.host === source.record.placement.host;
 
   await replaceSandbox(workspace, target, async () => {
     // This ends the source's processes, so that nothing writes after the snapshot.
     await source.open({ renew: true });
+    if (sharesWorkdir(source.record, target)) return undefined;
     const snapshot = await takeSnapshot(workspace, { automatic: true });
-    return { snapshot, replace: directory === undefined || shared };
+    return { snapshot, replace: namedDirectory(target.spec) === undefined };
   });
   workspace.supersede(source.record, true);
   await condition(() => !workspace.isSuperseded(source.record), RELEASE_MS);
+}
+
+function sharesWorkdir(a: SandboxRecord, b: SandboxRecord): boolean {
+  const directory = namedDirectory(a.spec);
+  return directory !== undefined && directory === namedDirectory(b.spec) && a.placement.host === b.placement.host;
 }
 
 /** Opens the sandbox as a new generation, expecting nothing of it. */

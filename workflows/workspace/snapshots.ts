@@ -6,6 +6,9 @@ import type { Snapshot } from '../../protocol/snapshots.js';
 import { now, warn, type SnapshotEntry } from './record.js';
 import type { Workspace } from './workspace.js';
 
+/** A fork deletes its snapshot when it is done. Only that of a client that died gets this old. */
+const LENT_MS = 24 * 60 * 60 * 1000;
+
 /** The snapshot with this id, or else the latest. */
 export function findSnapshot({ id: workspaceId, record }: Workspace, id?: string): SnapshotEntry {
   const found = record.snapshots.findLast(({ snapshot }) => id === undefined || snapshot.id === id);
@@ -34,7 +37,7 @@ export function checkRoom({ record }: Workspace, id?: string): void {
 /** The sandbox must be running. */
 export async function takeSnapshot(
   workspace: Workspace,
-  options: { id?: string; automatic: boolean },
+  options: { id?: string; automatic: boolean; lent?: boolean },
 ): Promise<Snapshot> {
   const { record, sandbox } = workspace;
   const [label, createdAt] = [uuid4(), now()];
@@ -55,13 +58,16 @@ export async function takeSnapshot(
   record.snapshots.push({
     snapshot,
     label,
+    lent: options.lent,
     journal: sandbox.record.journal,
     sequence: sandbox.record.sequence,
   });
 
-  const surplus = record.snapshots
-    .filter((entry) => entry.snapshot.automatic)
-    .slice(0, -limits.automaticSnapshots);
+  const automatics = record.snapshots.filter((entry) => entry.snapshot.automatic);
+  const surplus = [
+    ...automatics.filter(({ lent }) => !lent).slice(0, -limits.automaticSnapshots),
+    ...automatics.filter((entry) => entry.lent && Date.now() - Date.parse(entry.snapshot.createdAt) > LENT_MS),
+  ];
   // One that cannot be deleted now is still surplus next time.
   for (const entry of surplus) await deleteSnapshot(workspace, entry).catch(() => undefined);
   return snapshot;

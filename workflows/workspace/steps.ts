@@ -35,7 +35,7 @@ export async function plan(
       if (!automatic) checkRoom(workspace, name);
       return async (): Promise<Snapshot> => {
         await workspace.sandbox.open();
-        return takeSnapshot(workspace, { id: name, automatic });
+        return takeSnapshot(workspace, { id: name, automatic, lent: automatic });
       };
     }
     case 'deleteSnapshot': {
