@@ -67,6 +67,14 @@ export default defineConfig(
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
     },
   },
+  {
+    // The Kubernetes SDK declares its plain data as classes.
+    files: ['backends/kubernetes/*.ts'],
+    rules: {
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      '@typescript-eslint/no-misused-spread': 'off',
+    },
+  },
   Object.entries(layers).map(layerRules),
   { files: ['test/**/*.ts'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
 );

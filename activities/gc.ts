@@ -46,7 +46,7 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
     action: Orphan['action'],
     step: Step,
   ) {
-    const sandbox = { ...found, spec: defaultSpecOf(key), secret: host.secret };
+    const sandbox = { ...found, spec: { ...defaultSpecOf(key), ...found.location }, secret: host.secret };
     if (action === 'deleted') await backend.destroy(sandbox, step);
     // Where closing may take the files with it, the sandbox is only stopped.
     else if (backend.keepsFiles(sandbox.spec)) await backend.close(sandbox, step);

@@ -99,7 +99,7 @@ export class Host {
   private async admit(spec: BackendSpec): Promise<Backend> {
     const backend = this.backendFor(spec);
     try {
-      backend.check?.(spec);
+      await backend.check?.(spec);
     } catch (error) {
       if (error instanceof WorkspaceError) throw error;
       throw new WorkspaceError('invalid_input', `Invalid backend.options: ${messageOf(error)}`);

@@ -23,6 +23,8 @@ export interface Sandbox<Spec> extends SandboxIdentity {
 export interface FoundSandbox extends SandboxIdentity {
   /** Whether it may still be using CPU or memory. */
   running: boolean;
+  /** The spec fields that lead to it, where the backend's default spec does not. */
+  location?: object;
 }
 
 /** One attempt at a lifecycle step. */
@@ -49,7 +51,7 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
    * Throws if the spec is wrong in a way that its schema cannot know. It runs before a sandbox is opened or linked to.
    * An error that is not a `WorkspaceError` becomes `invalid_input`.
    */
-  check?(spec: Spec): void;
+  check?(spec: Spec): void | Promise<void>;
 
   /** Whether the workdir outlives `close`. */
   keepsFiles(spec: Spec): boolean;
@@ -66,7 +68,10 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
    */
   resume(sandbox: Sandbox<Spec>, step: Step): Promise<void>;
 
-  /** Stops the sandbox using CPU. With `deep`, it gives up its memory too, where that ends its processes. */
+  /**
+   * Stops the sandbox using CPU. With `deep`, it gives up its memory too, where that ends its processes. A provider that
+   * cannot freeze them ends them either way.
+   */
   pause(sandbox: Sandbox<Spec>, step: Step, options: { deep: boolean }): Promise<void>;
 
   /** Ends all processes and releases the sandbox. Where `keepsFiles`, the workdir and the keeper's state stay. */
@@ -84,14 +89,15 @@ export interface Backend<Spec extends BackendSpec = BackendSpec> {
 
   /**
    * Everything that the provider holds for this deployment, closed sandboxes included. Garbage collection stops or
-   * destroys those that have no workflow, and as it knows no spec for them, it passes the backend's default one.
+   * destroys those that have no workflow, and as it knows no spec for them, it passes the backend's default one,
+   * with `location` laid over it.
    */
   list(deployment: string, signal: AbortSignal): Promise<FoundSandbox[]>;
 }
 
 /** A backend of the user's own. Only it knows its `options`, so it must check them. */
 export interface CustomBackend extends Backend<SpecOf<'custom'>> {
-  check(spec: SpecOf<'custom'>): void;
+  check(spec: SpecOf<'custom'>): void | Promise<void>;
 }
 
 export type CustomSandbox = Sandbox<SpecOf<'custom'>>;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { daytonaSpec, e2bSpec, openSandboxSpec } from './cloud-specs.js';
-import { environment, hostPath, pipRequirements } from './fields.js';
+import { environment, hostPath, imageReference, pipRequirements } from './fields.js';
+import { kubernetesSpec } from './kubernetes-spec.js';
 
 const localSpec = z.strictObject({
   type: z.literal('local'),
@@ -31,12 +32,7 @@ const customSpec = z.strictObject({
 
 const dockerSpec = z.strictObject({
   type: z.literal('docker'),
-  baseImage: z
-    .string()
-    .max(400)
-    // It becomes part of a request's path, so no part of it may be empty or `..`.
-    .regex(/^[a-zA-Z0-9][\w.:@-]*(\/[a-zA-Z0-9][\w.:@-]*)*$/, 'is not an image reference')
-    .default('python:3.11-slim'),
+  baseImage: imageReference.default('python:3.11-slim'),
   /** Bound at /workspace. Without it, the files go when the workspace closes. */
   hostWorkdir: hostPath.optional(),
   /** Deprecated: taken as `hostWorkdir`. */
@@ -60,6 +56,7 @@ export const backendSpec = z.discriminatedUnion('type', [
   bubblewrapSpec,
   dockerSpec,
   e2bSpec,
+  kubernetesSpec,
   daytonaSpec,
   openSandboxSpec,
   customSpec,

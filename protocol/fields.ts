@@ -48,3 +48,9 @@ export const environment = z.record(
 export const pipRequirements = z.array(
   plainText.regex(/^[^-\s][^\r\n]*$/, 'must be one requirement, not a pip flag'),
 );
+
+export const imageReference = z
+  .string()
+  .max(400)
+  // It may become part of a request's path, so no part of it may be empty or `..`.
+  .regex(/^[a-zA-Z0-9][\w.:@-]*(\/[a-zA-Z0-9][\w.:@-]*)*$/, 'is not an image reference');

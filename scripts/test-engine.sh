@@ -5,6 +5,7 @@
 #   scripts/test-engine.sh start small       the same, in a few seconds, with the small image alone
 #   scripts/test-engine.sh stop              end it; its images and containers stay for the next start
 #   scripts/test-engine.sh running           succeed if it is running
+#   scripts/test-engine.sh rootfs            print where the images' root filesystems are, and start nothing
 #
 # Needs root, Node.js, and Debian's docker.io, iproute2 and debootstrap.
 set -euo pipefail
@@ -140,5 +141,6 @@ case ${1:-} in
   start) start "${2:-}" ;;
   stop) stop ;;
   running) is_running ;;
-  *) fail 'usage: test-engine.sh start [small] | stop | running' ;;
+  rootfs) make_root_filesystems; echo "$cache" ;;
+  *) fail 'usage: test-engine.sh start [small] | stop | running | rootfs' ;;
 esac

@@ -3,6 +3,7 @@ import { createBubblewrapBackend } from '../backends/bubblewrap/index.js';
 import { createDaytonaBackend } from '../backends/daytona/index.js';
 import { createDockerBackend } from '../backends/docker/index.js';
 import { createE2bBackend } from '../backends/e2b/index.js';
+import { createKubernetesBackend } from '../backends/kubernetes/index.js';
 import { createLocalBackend } from '../backends/local/index.js';
 import { createOpenSandboxBackend } from '../backends/opensandbox/index.js';
 import type { BackendType, SpecOf } from '../protocol/backend-specs.js';
@@ -15,6 +16,7 @@ const factories: { [Type in BackendType]: (settings: WorkerSettings) => Backend<
   e2b: createE2bBackend,
   daytona: createDaytonaBackend,
   opensandbox: createOpenSandboxBackend,
+  kubernetes: createKubernetesBackend,
 };
 
 /** None of them reaches for its provider before a workspace needs it. */

@@ -1,8 +1,8 @@
+import { ADDED_NODE } from '../exec-link.js';
 import type { DockerSpec } from './container-options.js';
 
 /** Part of every image's tag. Raise it when the same base and spec come to give another Dockerfile. */
 export const RECIPE_VERSION = 1;
-export const ADDED_NODE = '/opt/dws/node';
 
 const DEFAULT_NODE_VERSION = '22';
 const OLDEST_NODE_MAJOR = 18;

@@ -1,6 +1,6 @@
-import { addAbortSignal, type Duplex, type Readable } from 'node:stream';
-import { finished } from 'node:stream/promises';
+import { addAbortSignal, type Duplex } from 'node:stream';
 import type Docker from 'dockerode';
+import { tailOf } from '../exec-link.js';
 import type { KeeperStreams } from '../stream-link.js';
 import { demultiplex } from './demultiplexer.js';
 
@@ -28,14 +28,6 @@ export async function run(container: Docker.Container, abortSignal: AbortSignal)
   const streams = demultiplex(addAbortSignal(abortSignal, socket));
   await container.start({ abortSignal });
   return streams;
-}
-
-/** The end of what a stream has left to say. It is bounded, since the sandbox is not trusted. */
-export async function tailOf(stream: Readable): Promise<string> {
-  let tail = '';
-  stream.on('data', (chunk: Buffer) => (tail = (tail + chunk.toString()).slice(-2000)));
-  await finished(stream).catch(() => undefined);
-  return tail.trim();
 }
 
 /** The end of all that a process prints, once it is over. */

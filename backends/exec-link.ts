@@ -1,0 +1,78 @@
+import { once } from 'node:events';
+import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import type { KeeperOptions } from '../protocol/keeper-options.js';
+import { keeperArguments, keeperProgram } from './keeper-program.js';
+import type { Link } from './link.js';
+import { StreamLink, type KeeperStreams } from './stream-link.js';
+
+/** Where a backend puts the Node.js that it adds to an image. */
+export const ADDED_NODE = '/opt/dws/node';
+
+const SEND_PROGRAM = '?';
+const READY = '!';
+
+// The program travels over the link's own connection, which spares a cold start a second exec or an archive upload.
+// It is renamed into place once whole, since another worker may be sending it too, or this one may die halfway.
+const START_KEEPER = `
+state=$1 workdir=$2 program=$3 size=$4
+shift 4
+is_whole() { [ -f "$1" ] && [ $(wc -c < "$1") = "$size" ]; }
+[ -d "$state" ] && [ -d "$workdir" ] || mkdir -p "$state" "$workdir" || exit
+if ! is_whole "$program"; then
+  printf '${SEND_PROGRAM}'
+  head -c "$size" > "$program.$$" && is_whole "$program.$$" && mv -f "$program.$$" "$program" ||
+    { rm -f "$program.$$"; exit 1; }
+fi
+printf '${READY}'
+[ -x ${ADDED_NODE}/bin/node ] && exec ${ADDED_NODE}/bin/node "$@"
+exec node "$@"`;
+
+/** Holds one exec open, in the container called `name`. Its process becomes the keeper, or a bridge to the one that runs. */
+export async function linkOverExec(
+  name: string,
+  options: KeeperOptions,
+  exec: (command: string[]) => Promise<KeeperStreams>,
+): Promise<Link> {
+  const { fileName, code } = keeperProgram();
+  const path = `${options.stateDir}/${fileName}`;
+  const args = [options.stateDir, options.workdir, path, String(code.length)];
+  const streams = await exec([
+    '/bin/sh',
+    '-c',
+    START_KEEPER,
+    'sh',
+    ...args,
+    ...keeperArguments(path, options),
+  ]);
+  const stderr = tailOf(streams.stderr);
+  let answer = await nextCharacter(streams.stdout);
+  if (answer === SEND_PROGRAM) {
+    streams.stdin.write(code);
+    answer = await nextCharacter(streams.stdout);
+  }
+  if (answer === READY) return new StreamLink(streams);
+  // Docker reports a process that it could not start on the standard output.
+  const stdout = await tailOf(streams.stdout);
+  throw new Error(`The keeper did not start in ${name}. ${answer}${stdout}${await stderr}`);
+}
+
+/** The end of what a stream has left to say. It is bounded, since the sandbox is not trusted. */
+export async function tailOf(stream: Readable): Promise<string> {
+  let tail = '';
+  stream.on('data', (chunk: Buffer) => (tail = (tail + chunk.toString()).slice(-2000)));
+  await finished(stream).catch(() => undefined);
+  return tail.trim();
+}
+
+/** Gives '' at the end of the stream. */
+async function nextCharacter(stream: Readable): Promise<string> {
+  for (;;) {
+    const byte = stream.read(1) as Buffer | null;
+    if (byte) return byte.toString();
+    if (!stream.readable) return '';
+    const waiting = new AbortController();
+    await Promise.race(['readable', 'close'].map((event) => once(stream, event, waiting)));
+    waiting.abort();
+  }
+}

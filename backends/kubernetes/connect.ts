@@ -1,0 +1,31 @@
+import { WorkspaceError } from '../../protocol/errors.js';
+import { linkOverExec } from '../exec-link.js';
+import type { Link } from '../link.js';
+import { withDeadline } from '../remote/deadline.js';
+import { RIPGREP } from '../remote/prepare.js';
+import type { Api } from './api.js';
+import { isRunning } from './conditions.js';
+import { CONTAINER, STATE_DIR, withPath, WORKDIR } from './manifests.js';
+import { findClaim } from './open.js';
+
+const START_MS = 30_000;
+const KEEPER_OPTIONS = { workdir: WORKDIR, stateDir: STATE_DIR, ripgrep: `${STATE_DIR}/${RIPGREP}` };
+
+export async function connect(api: Api, name: string): Promise<Link> {
+  await checkRunning(api, name);
+  try {
+    return await withDeadline(api.signal, START_MS, (signal) =>
+      linkOverExec(name, KEEPER_OPTIONS, (command) => api.exec(name, CONTAINER, withPath(command), signal)),
+    );
+  } catch (error) {
+    // A Pod that stops can fail any step, each in its own way.
+    if (!(error instanceof WorkspaceError)) await checkRunning(api, name);
+    throw error;
+  }
+}
+
+async function checkRunning(api: Api, name: string): Promise<void> {
+  const [pod] = await Promise.all([api.pod(name), findClaim(api, name)]);
+  if (!pod || !isRunning(pod))
+    throw new WorkspaceError('sandbox_stopped', `The Pod ${api.namespace}/${name} is not running.`);
+}
