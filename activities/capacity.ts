@@ -57,9 +57,9 @@ export class Capacity {
   /** A backend that is away counts as empty, so that a host without an engine can still take `local` workspaces. */
   private async running(): Promise<string[]> {
     const { backends, deployment } = this.options;
-    const lists = Object.values(backends)
-      .filter(({ hostBound }) => hostBound)
-      .map((backend) => backend.list(deployment, AbortSignal.timeout(LIST_MS)).catch(() => []));
+    const lists = Object.values(backends).flatMap((backend) =>
+      backend?.hostBound ? [backend.list(deployment, AbortSignal.timeout(LIST_MS)).catch(() => [])] : [],
+    );
     return (await Promise.all(lists)).flat().flatMap(({ name, running }) => (running ? [name] : []));
   }
 }
