@@ -59,8 +59,10 @@ export function logLine(
   fields: Fields = {},
 ): void {
   const time = new Date().toISOString();
-  if (format === 'json')
-    return note(JSON.stringify({ time, level: level.toLowerCase(), message, ...fields }));
+  if (format === 'json') {
+    note(JSON.stringify({ time, level: level.toLowerCase(), message, ...fields }));
+    return;
+  }
   const pairs = Object.entries(fields).map(([key, value]) => ` ${key}=${JSON.stringify(value)}`);
   note(oneLine(`${time} ${level} ${message}${pairs.join('')}`));
 }

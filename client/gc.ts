@@ -37,7 +37,10 @@ export async function scheduleGc(
   const scheduleId = `dws-gc-${taskQueue}`;
   const handle = client.schedule.getHandle(scheduleId);
   try {
-    if (everyMs === null) return await handle.delete();
+    if (everyMs === null) {
+      await handle.delete();
+      return;
+    }
     const args = [parse(gcOptions, options, 'gc options')];
     const schedule = {
       spec: { intervals: [{ every: parse(durationMs.min(1000), everyMs, 'interval') }] },

@@ -29,6 +29,7 @@ async function problemOf(connection: NativeConnection, worker: Worker, kind: key
       connection.workflowService.describeTaskQueue({
         namespace,
         taskQueue: { name: taskQueue },
+        // eslint-disable-next-line @typescript-eslint/no-unsafe-enum-assignment -- the SDK does not export the enum
         taskQueueType: QUEUE_TYPES[kind],
       }),
     );

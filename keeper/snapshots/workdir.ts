@@ -64,10 +64,14 @@ export async function unpackWorkdir(
     await writeAtomically(swapping, '');
     try {
       for (const name of await contents()) await removeTree(path.join(workdir, name));
-      for (const name of await readdir(staging)) await move(path.join(staging, name), path.join(workdir, name));
+      for (const name of await readdir(staging))
+        await move(path.join(staging, name), path.join(workdir, name));
       syncDirectory(workdir);
     } catch (error) {
-      throw new WorkspaceError('sandbox_lost', `The restore failed halfway, and some of the old files are deleted: ${messageOf(error)}`);
+      throw new WorkspaceError(
+        'sandbox_lost',
+        `The restore failed halfway, and some of the old files are deleted: ${messageOf(error)}`,
+      );
     } finally {
       await rm(swapping);
     }

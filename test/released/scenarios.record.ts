@@ -4,7 +4,7 @@ import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { gzipSync, createGzip } from 'node:zlib';
 import { Client } from '@temporalio/client';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { packDirectory } from '../../archive/index.js';
 import { version } from '../../package.json';
 import { runs, useModelServer } from '../support/model-server.js';
@@ -93,7 +93,7 @@ test('a task, and a batch', async () => {
     { id: 'asks', prompt: 'Say hi.' },
   ];
   const options = { spec: local, model: models.script([{ text: 'Hi.' }]).model, maxAttempts: 2 };
-  await (await rig.workspaces.runBatch('recorded', tasks, options)).result();
+  await (await rig.workspaces.runBatch('recorded', tasks, options)).wait();
 });
 
 test('the histories of all that', async () => {

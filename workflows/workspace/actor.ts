@@ -88,7 +88,11 @@ async function serve(
 ): Promise<'end' | 'rollover'> {
   const { workspace, lifecycle, calls, holds } = actor;
   const { record } = workspace;
-  const over = () => !lifecycle.due && calls.none && record.superseded.length === 0 && (cancelled() || !hasAnythingToKeep(record));
+  const over = () =>
+    !lifecycle.due &&
+    calls.none &&
+    record.superseded.length === 0 &&
+    (cancelled() || !hasAnythingToKeep(record));
   const rollover = () => !cancelled() && isHistoryLong(record);
 
   if (record.state === 'new')

@@ -106,7 +106,8 @@ export class Calls {
     if (cursor !== undefined) {
       await this.holds.wait(() => call.entry.confirmed === true || answerable(), waitMs);
       read = call.entry.confirmed && !hasFailed(call) ? await this.read(call, cursor, waitMs) : undefined;
-      if (read?.state === 'pending' && !hasFailed(call)) return { callId, state: 'pending', output: read.output };
+      if (read?.state === 'pending' && !hasFailed(call))
+        return { callId, state: 'pending', output: read.output };
       if (!read && !call.outcome) return { callId, state: 'pending', approval: call.entry.approval };
     }
 

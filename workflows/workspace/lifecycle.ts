@@ -119,8 +119,10 @@ export class Lifecycle {
 
     if (error) this.workspace.noteError(trigger, error);
     // No one will be there to try again, so the sandbox is released whenever it can be.
-    if (error && this.final && trigger === 'close' && this.record.sandbox) this.workspace.supersede(this.record.sandbox, false);
-    if (request) for (const same of [request, ...this.repeatsOf(request)]) this.settle(same, { error, snapshot });
+    if (error && this.final && trigger === 'close' && this.record.sandbox)
+      this.workspace.supersede(this.record.sandbox, false);
+    if (request)
+      for (const same of [request, ...this.repeatsOf(request)]) this.settle(same, { error, snapshot });
     else if (this.waking) {
       Object.assign(this.waking, { over: true, error });
       this.waking = undefined;
@@ -136,7 +138,10 @@ export class Lifecycle {
    * that was asked for before a close may be the only copy that the close leaves.
    */
   private clearTheWay(trigger: Trigger): void {
-    const ahead = [...(this.current ? [this.current.trigger] : []), ...this.waiting.map(({ operation }) => operation)];
+    const ahead = [
+      ...(this.current ? [this.current.trigger] : []),
+      ...this.waiting.map(({ operation }) => operation),
+    ];
     const dispensable = ahead.every((other) => opens(other) || ends(other));
     if (!dispensable && trigger === 'close' && !this.record.outage) return;
 
@@ -155,7 +160,10 @@ export class Lifecycle {
   }
 
   private closedBefore(trigger: Trigger): WorkspaceError {
-    return new WorkspaceError('closed', `Workspace "${this.workspace.id}" was closed before ${trigger} had finished.`);
+    return new WorkspaceError(
+      'closed',
+      `Workspace "${this.workspace.id}" was closed before ${trigger} had finished.`,
+    );
   }
 
   /** A pause waits for the running calls, and holds up nothing behind it. */

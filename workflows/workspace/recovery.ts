@@ -79,7 +79,9 @@ export async function moveTo(workspace: Workspace, backend: BackendSpec): Promis
 
 function sharesWorkdir(a: SandboxRecord, b: SandboxRecord): boolean {
   const directory = namedDirectory(a.spec);
-  return directory !== undefined && directory === namedDirectory(b.spec) && a.placement.host === b.placement.host;
+  return (
+    directory !== undefined && directory === namedDirectory(b.spec) && a.placement.host === b.placement.host
+  );
 }
 
 /** Opens the sandbox as a new generation, expecting nothing of it. */

@@ -66,7 +66,9 @@ export async function takeSnapshot(
   const automatics = record.snapshots.filter((entry) => entry.snapshot.automatic);
   const surplus = [
     ...automatics.filter(({ lent }) => !lent).slice(0, -limits.automaticSnapshots),
-    ...automatics.filter((entry) => entry.lent && Date.now() - Date.parse(entry.snapshot.createdAt) > LENT_MS),
+    ...automatics.filter(
+      (entry) => entry.lent && Date.now() - Date.parse(entry.snapshot.createdAt) > LENT_MS,
+    ),
   ];
   // One that cannot be deleted now is still surplus next time.
   for (const entry of surplus) await deleteSnapshot(workspace, entry).catch(() => undefined);
