@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { removeTree } from '../../archive/remove.js';
+import { removeTree } from '../../archive/remove-tree.js';
 import type { SpecOf } from '../../protocol/backend-specs.js';
 import type { Backend, Sandbox, Step } from '../backend.js';
 import { SandboxDirectory } from '../host/directory.js';

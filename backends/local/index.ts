@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdir, realpath } from 'node:fs/promises';
 import path from 'node:path';
-import { removeTree } from '../../archive/remove.js';
+import { removeTree } from '../../archive/remove-tree.js';
 import type { SpecOf } from '../../protocol/backend-specs.js';
 import type { Backend, Sandbox, Step } from '../backend.js';
 import { SandboxDirectory } from '../host/directory.js';

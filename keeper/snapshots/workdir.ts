@@ -3,7 +3,7 @@ import { chmod, lstat, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extractArchive, measureDirectory, packDirectory } from '../../archive/index.js';
-import { removeTree } from '../../archive/remove.js';
+import { removeTree } from '../../archive/remove-tree.js';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import { formatBytes, limits } from '../../protocol/limits.js';
 import type { CallContext } from '../context.js';
