@@ -13,6 +13,8 @@ import { until } from '../support/until.js';
 
 const folder = path.join(__dirname, '../fixtures/released', version);
 const models = useModelServer();
+/** Stack traces name the recording machine's paths, and play no part in replay. */
+const withoutStacks = (key, value) => (key === 'stackTrace' ? undefined : value);
 const rig = new Rig();
 const local = { backend: { type: 'local' } };
 
@@ -77,8 +79,10 @@ test('the whole lifecycle', async () => {
 test('approvals', async () => {
   const ws = await rig.open({ ...local, permissions: { approvalTimeoutMs: 1500 } });
   const states = [];
-  for (const answer of [true, false, undefined])
-    states.push((await bash(ws, 'touch x', { onApproval: () => answer })).state);
+  for (const answer of ['approve', 'deny', undefined]) {
+    const onApproval = ({ callId }) => answer && ws[answer](callId, { by: 'on-call' });
+    states.push((await bash(ws, 'touch x', { onApproval })).state);
+  }
   expect(states).toEqual(['success', 'denied', 'denied']);
 });
 
@@ -97,14 +101,15 @@ test('a task, and a batch', async () => {
 });
 
 test('the histories of all that', async () => {
-  await new Promise((resolve) => setTimeout(resolve, 2000));
+  // The list lags behind, and the batch's workflow is among the last to be started.
+  await until(async () => (await rig.temporal.workflow.count("WorkflowType = 'dwsBatch'")).count > 0);
   let count = 0;
   for await (const { type, workflowId, runId } of rig.temporal.workflow.list()) {
     const history = await rig.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
     const file = path.join(folder, 'histories', `${type}-${++count}.json.gz`);
     writeFileSync(
       file,
-      gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history)) })),
+      gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history), withoutStacks) })),
     );
   }
   expect(count).toBeGreaterThan(5);
