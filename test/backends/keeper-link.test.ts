@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { Readable } from 'node:stream';
+import { MockActivityEnvironment } from '@temporalio/testing';
 import { Host } from '../../activities/host.js';
 import { Links } from '../../activities/links.js';
 import { KeeperClient } from '../../backends/keeper-client.js';
@@ -35,6 +36,12 @@ const answering = (body, status = 200) => ({
   request: async () => ({ status, body: body() }),
 });
 
+/** Links report their recoveries to the activity that uses them. */
+const askOver = (links, route, request) =>
+  new MockActivityEnvironment().run(() =>
+    links.use(target, 'g', signal, (keeper) => keeper.ask(route, request, signal)),
+  );
+
 test('keepers that start at once agree on one', async () => {
   const keepers = await Promise.all(
     [1, 2, 3, 4].map(async () => new KeeperClient(await local.connect(sandbox, signal))),
@@ -55,8 +62,7 @@ test('a link that closes in the middle of a command costs neither output nor a s
     request: { operation: 'callTool', input: { name: 'Bash', input: { command: text } } },
     waitMs: 60_000,
   });
-  const ask = (route, request) =>
-    links.use(target, 'g', signal, (keeper) => keeper.ask(route, request, signal));
+  const ask = (route, request) => askOver(links, route, request);
   await ask('open', binding);
 
   const reply = ask('call', call('long', command));
@@ -81,9 +87,7 @@ test('a keeper of an older protocol is replaced', async () => {
     };
   }
   const links = new Links(hostWith({ ...local, connect }));
-  const { pid } = await until(() =>
-    links.use(target, 'g', signal, (keeper) => keeper.ask('hello', {}, signal)),
-  );
+  const { pid } = await until(() => askOver(links, 'hello', {}));
   links.dropAll();
   expect(pid).not.toBe(oldPid);
 });
