@@ -96,10 +96,17 @@ export class Engine {
   }
 
   /** For reads that dockerode's own methods cannot abort. */
-  get<Result>(signal: AbortSignal, path: string): Promise<Result> {
+  get<Result>(signal: AbortSignal, path: string, query: object = {}): Promise<Result> {
     return this.call(signal, ({ modem }, abortSignal) => {
       const dial = promisify(modem.dial.bind(modem)) as (options: object) => Promise<Result>;
-      return dial({ method: 'GET', path, abortSignal, statusCodes: { 200: true } });
+      // A query goes in `options`, after a path that ends in "?". One written into the path loses its last character.
+      return dial({
+        method: 'GET',
+        path: `${path}?`,
+        options: query,
+        abortSignal,
+        statusCodes: { 200: true },
+      });
     });
   }
 

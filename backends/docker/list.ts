@@ -8,10 +8,10 @@ export async function listSandboxes(
   deployment: string,
   signal: AbortSignal,
 ): Promise<FoundSandbox[]> {
-  const filters = `filters=${encodeURIComponent(JSON.stringify({ label: [`dws.deployment=${deployment}`] }))}`;
+  const filters = JSON.stringify({ label: [`dws.deployment=${deployment}`] });
   const [containers, { Volumes: volumes }] = await Promise.all([
-    engine.get<Docker.ContainerInfo[]>(signal, `/containers/json?all=true&${filters}`),
-    engine.get<{ Volumes: Docker.VolumeInspectInfo[] | null }>(signal, `/volumes?${filters}`),
+    engine.get<Docker.ContainerInfo[]>(signal, '/containers/json', { all: true, filters }),
+    engine.get<{ Volumes: Docker.VolumeInspectInfo[] | null }>(signal, '/volumes', { filters }),
   ]);
 
   const found = new Map<string, FoundSandbox>();

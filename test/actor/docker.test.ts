@@ -48,7 +48,7 @@ describeDocker('on Docker', () => {
     await ws.close();
     expect(await rig.handleOf(ws).result()).toMatchObject({ state: 'closed' });
     await expect(bash(ws, 'true')).rejects.toMatchObject({ code: 'closed' });
-    expect((await rig.workspaces.gc({ dryRun: true })).orphans).toEqual([]);
+    expect(await rig.workspaces.gc({ dryRun: true })).toEqual({ orphans: [], problems: [] });
   });
 
   test('an idle container is frozen, later stopped, and wakes with its files', async () => {
