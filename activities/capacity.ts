@@ -58,7 +58,7 @@ export class Capacity {
   private async running(): Promise<string[]> {
     const { backends, deployment } = this.options;
     const lists = Object.values(backends).flatMap((backend) =>
-      backend?.hostBound ? [backend.list(deployment, AbortSignal.timeout(LIST_MS)).catch(() => [])] : [],
+      backend.hostBound ? [backend.list(deployment, AbortSignal.timeout(LIST_MS)).catch(() => [])] : [],
     );
     return (await Promise.all(lists)).flat().flatMap(({ name, running }) => (running ? [name] : []));
   }
