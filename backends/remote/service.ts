@@ -2,7 +2,7 @@ import path from 'node:path';
 import { errnoOf, messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { SecretRef } from '../../protocol/fields.js';
 import { answerOf, type Box } from './box.js';
-import { withDeadline } from './deadline.js';
+import { withDeadline } from '../../protocol/deadline.js';
 
 const REQUEST_MS = 30_000;
 

@@ -1,5 +1,5 @@
 /**
- * Runs `work` with a signal that aborts with `outer`, or after `ms`.
+ * Runs `work` with a signal that aborts with `outer`, or after `ms` with the error that `expired` makes.
  *
  * It stands in for `AbortSignal.any` over `AbortSignal.timeout`, which SDKs use too: Node.js 20 may collect that
  * timeout as garbage, and then it never fires.
@@ -8,15 +8,13 @@ export async function withDeadline<T>(
   outer: AbortSignal,
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
+  expired = () => new Error(`There was no answer within ${ms / 1000} s.`),
 ): Promise<T> {
   outer.throwIfAborted();
   const controller = new AbortController();
   const abort = () => controller.abort(outer.reason);
   outer.addEventListener('abort', abort);
-  const timer = setTimeout(
-    () => controller.abort(new Error(`There was no answer within ${ms / 1000} s.`)),
-    ms,
-  );
+  const timer = setTimeout(() => controller.abort(expired()), ms);
   try {
     return await work(controller.signal);
   } catch (error) {
