@@ -33,8 +33,10 @@ export async function followLog(
     new WorkspaceError('backend_failed', [failure, ...log, reason.slice(-1000)].join('\n'));
 
   const follow = async (docker: Docker, abortSignal: AbortSignal, heard: () => void) => {
-    const input = await start(docker, abortSignal);
-    for await (const json of createInterface({ input })) {
+    const lines = createInterface({ input: await start(docker, abortSignal) });
+    // Leaving the loop early aborts the request, and by then nothing else hears of that.
+    lines.on('error', () => undefined);
+    for await (const json of lines) {
       heard();
       if (!json) continue;
       const event = JSON.parse(json) as LogEvent;

@@ -166,7 +166,8 @@ describeDocker('the image', () => {
     const cut = await proxied((request) => {
       if (!request.startsWith('POST /images/create')) return;
       pulls.push(decodeURIComponent(request));
-      return { status: 200, body };
+      // The engine is still cleaning up when it reports the failure.
+      return { status: 200, body, unfinished: true };
     });
 
     const lines = [];

@@ -42,7 +42,7 @@ export function useDockerSandboxes() {
 
   /**
    * A backend that reaches the engine through a socket of the test's own. `intercept` sees the start of each request.
-   * It can give `silence`, `lose the reply`, an answer `{ status, body }`, or nothing to let the request pass.
+   * It can give `silence`, `lose the reply`, an answer `{ status, body, unfinished }`, or nothing to let it pass.
    */
   async function proxied(intercept) {
     const path = join(await directory(), 'proxy.sock');
@@ -63,7 +63,7 @@ export function useDockerSandboxes() {
           engine.resume();
         }
         if (!verdict || verdict === 'lose the reply') engine.write(chunk);
-        else if (request && verdict.status) client.end(response(verdict));
+        else if (request && verdict.status) client[verdict.unfinished ? 'write' : 'end'](response(verdict));
       });
     });
     await once(server.listen(path), 'listening');
@@ -74,8 +74,8 @@ export function useDockerSandboxes() {
   return { backend, defer, sandboxOf, open, directory, proxied };
 }
 
-function response({ status, body }) {
-  const length = Buffer.byteLength(body);
+function response({ status, body, unfinished }) {
+  const length = Buffer.byteLength(body) + (unfinished ? 1 : 0);
   return `HTTP/1.1 ${status} Status\r\nConnection: close\r\nContent-Length: ${length}\r\n\r\n${body}`;
 }
 
