@@ -66,7 +66,7 @@ export function workOf(world, random) {
       if (forked.error) return forked;
       const { workdir } = (await ask(fork, 'status', [])).value;
       const copied = readFileSync(path.join(workdir, 'forked', id), 'utf8');
-      return { copied, ...(await ask(fork, 'destroy', [{ callId: id }])) };
+      return { copied, ...(await ask(fork, 'destroy', [{ callId: `${id}-destroy` }])) };
     },
   };
 }
