@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import type { KeeperOptions } from '../protocol/keeper-options.js';
+import { SPARE_PIPES, type KeeperOptions } from '../protocol/keeper-options.js';
 import { keeperArguments, keeperProgram } from './keeper-program.js';
 import type { Link } from './link.js';
 import { StreamLink, type KeeperStreams } from './stream-link.js';
@@ -12,11 +12,24 @@ export const ADDED_NODE = '/opt/dws/node';
 const SEND_PROGRAM = '?';
 const READY = '!';
 
+// A keeper that runs has pipes ready. Each is opened both ways first, so that the pipes of a dead one do not block.
+const JOIN_KEEPER = `
+pipes=$state/pipes.$$
+if [ -d "$state/${SPARE_PIPES}" ] && mv "$state/${SPARE_PIPES}" "$pipes" 2>/dev/null; then
+  exec 3<>"$pipes/in" 4>"$pipes/in" 5<>"$pipes/out" 6<"$pipes/out"
+  exec 3<&0 5<&-
+  rm -rf "$pipes"
+  if read -r _ <&6; then
+    printf '${READY}'
+    cat <&3 >&4 2>/dev/null &
+    exec cat <&6 4>&-
+  fi
+  exec 3<&- 4>&- 6<&-
+fi`;
+
 // The program travels over the link's own connection, which spares a cold start a second exec or an archive upload.
 // It is renamed into place once whole, since another worker may be sending it too, or this one may die halfway.
 const START_KEEPER = `
-state=$1 workdir=$2 program=$3 size=$4
-shift 4
 is_whole() { [ -f "$1" ] && [ $(wc -c < "$1") = "$size" ]; }
 [ -d "$state" ] && [ -d "$workdir" ] || mkdir -p "$state" "$workdir" || exit
 if ! is_whole "$program"; then
@@ -27,6 +40,8 @@ fi
 printf '${READY}'
 [ -x ${ADDED_NODE}/bin/node ] && exec ${ADDED_NODE}/bin/node "$@"
 exec node "$@"`;
+
+const SCRIPT = `state=$1 workdir=$2 program=$3 size=$4; shift 4${JOIN_KEEPER}${START_KEEPER}`;
 
 /** Holds one exec open, in the container called `name`. Its process becomes the keeper, or a bridge to the one that runs. */
 export async function linkOverExec(
@@ -40,10 +55,10 @@ export async function linkOverExec(
   const streams = await exec([
     '/bin/sh',
     '-c',
-    START_KEEPER,
+    SCRIPT,
     'sh',
     ...args,
-    ...keeperArguments(path, options),
+    ...keeperArguments(path, { ...options, sparePipes: true }),
   ]);
   const stderr = tailOf(streams.stderr);
   let answer = await nextCharacter(streams.stdout);

@@ -35,6 +35,10 @@ async function main(options: KeeperOptions): Promise<void> {
   const accept = serve(options);
   role.accept(accept);
   accept(Duplex.from({ readable: process.stdin, writable: process.stdout }));
+  if (options.sparePipes) {
+    const { offerSparePipes } = await import('./spare-pipes.js');
+    offerSparePipes(accept).catch(() => undefined);
+  }
 }
 
 main(JSON.parse(process.argv[2] ?? '{}') as KeeperOptions).catch((error: unknown) => {

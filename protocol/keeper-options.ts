@@ -9,9 +9,14 @@ export interface KeeperOptions {
   ripgrep?: string;
   /** Exits when it has no link and nothing to do, where no sandbox would end it. */
   exitWhenIdle?: boolean;
+  /** Offers `SPARE_PIPES`, where links come and go while the keeper stays. */
+  sparePipes?: boolean;
   /** Takes links on a port, and prints one line with its `KeeperAddress`, where a provider offers no standard input. */
   listen?: boolean;
 }
+
+/** A folder in the state directory, with the named pipes `in` and `out` for the next link. */
+export const SPARE_PIPES = 'spare-pipes';
 
 /** Where a keeper listens. Both parts change whenever it starts. */
 export interface KeeperAddress {

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { build } from 'esbuild';
+import { bundleKeeper } from './bundle-keeper.mjs';
 
 const require = createRequire(import.meta.url);
 
@@ -10,22 +11,7 @@ const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')],
 if (tsc.status !== 0) process.exit(1);
 if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
 
-/** The MCP SDK imports a schema validator that the keeper never uses. Merely parsing it costs each keeper 5 MB. */
-const withoutAjv = {
-  name: 'without-ajv',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /sdk.*ajv-provider\.js$/ }, () => ({ contents: 'export let AjvJsonSchemaValidator;' })),
-};
-
-await build({
-  entryPoints: ['keeper/main.ts'],
-  outfile: 'dist/keeper.cjs',
-  bundle: true,
-  minify: true,
-  platform: 'node',
-  target: 'node18',
-  plugins: [withoutAjv],
-});
+await bundleKeeper('dist/keeper.cjs');
 
 // The bash parser is published as ES modules only, which jest cannot require, in our tests or in a user's.
 await build({

@@ -29,11 +29,11 @@ function isInstalled() {
 }
 
 function isBuilt() {
-  const folders = readJson('tsconfig.json').include.filter((folder) => existsSync(folder));
+  const folders = [...readJson('tsconfig.json').include, 'scripts'].filter((folder) => existsSync(folder));
   const sources = folders.flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((name) => path.join(folder, name)),
   );
-  const settings = ['package.json', 'package-lock.json', 'tsconfig.json', 'scripts/build.mjs'];
+  const settings = ['package.json', 'package-lock.json', 'tsconfig.json'];
   return [...folders, ...sources, ...settings].every((file) => modifiedAt(file) < modifiedAt(BUILT));
 }
 

@@ -15,6 +15,7 @@ import {
   useDockerSandboxes,
 } from '../support/docker-sandboxes.js';
 import { describeDocker, docker, dockerImage } from '../support/docker.js';
+import { until } from '../support/until.js';
 
 const lost = { code: 'sandbox_lost' };
 const stopped = { code: 'sandbox_stopped' };
@@ -125,7 +126,41 @@ describeDocker('a container', () => {
     const sandbox = await open();
     const pid = await keeperPid(backend, sandbox);
     await inside(sandbox, 'truncate -s 1000 /var/lib/dws/keeper-*.cjs');
-    expect(await keeperPid(backend, sandbox)).toBe(pid);
+    await inside(sandbox, `kill -9 ${pid}`);
+    expect(await until(() => keeperPid(backend, sandbox))).not.toBe(pid);
+  });
+
+  test('passes later links on without Node.js, and keeps no process of one that has closed', async () => {
+    const sandbox = await open();
+    const pid = await keeperPid(backend, sandbox);
+    const processes = () => inside(sandbox, 'ps -eo comm= | grep -xE "node|cat" | sort | xargs');
+    for (let round = 0; round < 3; round++) {
+      await until(() => inside(sandbox, 'ls /var/lib/dws/spare-pipes'));
+      const link = await backend.connect(sandbox, signal);
+      expect((await hello(link)).pid).toBe(pid);
+      expect(await processes()).toBe('cat cat node');
+      link.close();
+      await until(async () => (await processes()) === 'node');
+    }
+  });
+
+  test('gets a new keeper although the dead one had pipes ready, whose links close', async () => {
+    const sandbox = await open();
+    const pid = await keeperPid(backend, sandbox);
+    const ready = () => until(() => inside(sandbox, 'ls /var/lib/dws/spare-pipes'));
+    await ready();
+    const link = await backend.connect(sandbox, signal);
+    await hello(link);
+    await ready();
+    await inside(sandbox, `kill -9 ${pid}`);
+    await until(() => link.closed);
+    expect(await keeperPid(backend, sandbox)).not.toBe(pid);
+  });
+
+  test('is linked to again without mkfifo', async () => {
+    const sandbox = await open();
+    await inside(sandbox, 'rm "$(command -v mkfifo)"');
+    expect(await keeperPid(backend, sandbox)).toBe(await keeperPid(backend, sandbox));
   });
 
   test('says why its keeper cannot start', async () => {

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
-import { Worker } from '@temporalio/worker';
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { workflowCode } from '../../dist/workers/workflow-code.js';
 import { docker } from '../support/docker.js';
 import { until } from '../support/until.js';
@@ -95,6 +95,7 @@ export async function replayAll({ rig }) {
       yield one;
     }
   }
+  Runtime.install({ logger: new DefaultLogger('WARN') });
   let replayed = 0;
   for await (const { workflowId, error } of Worker.runReplayHistories(await workflowCode({}), histories())) {
     replayed++;

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { KEEPER_OR_LINK } from './world.js';
 
 function send(pid, signal) {
   try {
@@ -18,8 +19,7 @@ async function freeze(pid, ms) {
 /** Each is `[weight, inflict]`. `inflict` resolves to false if it found nothing to break, and that is not counted. */
 export function faultsOf(world, random) {
   const { rig, e2b } = world;
-  const keeper = () =>
-    random.pick(world.sandboxProcesses().filter(({ args }) => args.includes('--max-semi-space-size')));
+  const keeper = () => random.pick(world.sandboxProcesses().filter(({ args }) => KEEPER_OR_LINK.test(args)));
 
   return {
     'keeper or its link killed': [

@@ -19,6 +19,9 @@ const MCP_SERVER = `require('readline').createInterface({ input: process.stdin }
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: '2.0', id, result: result ?? {} }));
 })`;
 
+export const KEEPER_OR_LINK = /^\S*node --max-semi-space-size|^cat $/;
+const COMMAND_OR_SERVER = /^\/bin\/sh -c \nrelay|^node -e require\('readline/;
+
 /** Everything that the chaos run may break: all of it real processes, and all of it the run's own. */
 export class World {
   readonly rig = new Rig();
@@ -90,9 +93,7 @@ export class World {
         roots.some((root) => one.args.includes(root)) ||
         isOurs(byPid.get(one.parent)));
     return all.filter(
-      (one) =>
-        isOurs(one) &&
-        /^\S*node --max-semi-space-size|^\/bin\/sh -c \nrelay|^node -e require\('readline/.test(one.args),
+      (one) => isOurs(one) && (KEEPER_OR_LINK.test(one.args) || COMMAND_OR_SERVER.test(one.args)),
     );
   }
 
