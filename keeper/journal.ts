@@ -6,6 +6,7 @@ import { limits } from '../protocol/limits.js';
 import type { CallRecord, OperationName } from '../protocol/operations.js';
 import { CALLS_FOLDER } from './context.js';
 import { syncDirectory } from './records.js';
+import { Reserve } from './reserve.js';
 
 const FORMAT = 1;
 
@@ -40,6 +41,7 @@ type Retention = Record<'retainedCalls' | 'retainedBytes' | 'retentionMs', numbe
  * Every method is synchronous, so nothing can come between looking a call up and recording its start.
  */
 export class Journal {
+  readonly reserve: Reserve;
   private head: Head = { format: FORMAT, id: randomUUID(), sequence: 0, generation: null };
   /** In the order of their start. */
   private readonly entries = new Map<string, Entry>();
@@ -53,6 +55,7 @@ export class Journal {
     private readonly retention: Retention = limits,
   ) {
     this.file = path.join(stateDir, 'journal.jsonl');
+    this.reserve = new Reserve(stateDir);
     fs.mkdirSync(path.join(stateDir, CALLS_FOLDER), { recursive: true });
     for (const line of readLines(this.file)) this.apply(line);
     if (this.head.format > FORMAT) {
@@ -94,6 +97,7 @@ export class Journal {
   }
 
   setGeneration(generation: string | null): void {
+    this.reserve.adjust();
     this.append({ head: { ...this.head, sequence: this.sequence + 1, generation } });
     fs.fdatasyncSync(this.descriptor);
   }
@@ -101,6 +105,7 @@ export class Journal {
   /** Returns once the start is on disk. Only then may the call begin. */
   start(call: Pick<Entry, 'callId' | 'operation' | 'digest' | 'name' | 'summary'>): Entry {
     const entry: Entry = { ...call, sequence: this.sequence + 1, state: 'running', startedAt: now() };
+    this.reserve.adjust();
     // A disk that was rolled back may hold a folder of this number.
     fs.rmSync(this.folderOf(entry), { recursive: true, force: true });
     fs.mkdirSync(this.folderOf(entry), { recursive: true });

@@ -141,6 +141,7 @@ export class Runner {
 
   private finish(entry: Entry, outcome: KeeperOutcome): void {
     try {
+      this.journal.reserve.adjust();
       writeRecord(this.fileOf(entry, 'outcome.json'), outcome);
       fs.rmSync(this.fileOf(entry, 'inbox'), { force: true });
       const awaitsWorker = outcome.kind === 'returned' && outcome.attachment?.base64 === undefined;

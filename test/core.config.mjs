@@ -5,7 +5,7 @@ import all from '../jest.config.mjs';
 export const backendSuites = [
   'test/backends/',
   'test/contract/(?!local)',
-  'test/actor/(docker|volume)',
+  'test/actor/(docker|full-disk|volume)',
   'test/operators/hosts',
   'test/production/',
 ];

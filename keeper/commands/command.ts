@@ -4,7 +4,7 @@ import path from 'node:path';
 import type { OutputSlice } from '../../protocol/calls.js';
 import type { Interruption } from '../../protocol/tool-results.js';
 import { stopReason } from '../context.js';
-import { readRecord, writeRecord } from '../records.js';
+import { isDiskFull, readRecord, writeRecord } from '../records.js';
 import { Output } from './output.js';
 import { isSupervising, killCall } from './processes.js';
 import { supervise } from './supervisor.js';
@@ -73,7 +73,7 @@ export class Command {
       else if (Date.now() >= this.plan.deadline) this.plan.interrupted = 'timeout';
       else await this.doze(pollMs);
     }
-    this.save();
+    this.saveIfRoom();
     await killCall(this.callDir);
     return { interrupted: this.plan.interrupted, ...(await this.settle()) };
   }
@@ -84,7 +84,7 @@ export class Command {
     const output = new Output(this.callDir);
     const { end } = this.plan;
     if (end === undefined) {
-      const ending = existsSync(path.join(this.callDir, 'exit'));
+      const ending = this.readNumber('exit') !== undefined;
       return { slice: output.slice(cursor, ending ? cursor : output.size, false), last: false };
     }
     const slice = output.slice(cursor, end, true);
@@ -100,7 +100,7 @@ export class Command {
       const marked = output.findEnd();
       if (marked !== undefined || !supervised || Date.now() > giveUp) {
         this.plan.end = marked ?? output.size;
-        this.save();
+        this.saveIfRoom();
         return { end: this.plan.end, complete: marked !== undefined, timeoutMs: this.plan.timeoutMs };
       }
       await this.doze(10);
@@ -121,6 +121,15 @@ export class Command {
 
   private save(): void {
     writeRecord(path.join(this.callDir, 'plan.json'), this.plan);
+  }
+
+  /** A command that has filled the disk must still be killed, and still has a result. */
+  private saveIfRoom(): void {
+    try {
+      this.save();
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+    }
   }
 
   private doze(ms: number): Promise<void> {

@@ -18,7 +18,8 @@ const READS_PER_CHUNK = 1024;
  * Output passes through a pipe, since `> /dev/stderr` would truncate a file. `dd` writes each read at once, into
  * chunks named by their offset. Chunks between the head and the tail are deleted as they come.
  *
- * When memory runs out, the kernel is to kill the command, and not the keeper.
+ * The exit code's file gets its block on disk first, in case the command fills the disk. When memory runs out, the
+ * kernel is to kill the command, and not the keeper.
  *
  * Arguments: the call's folder, the keeper's PATH, the shell, and the line that makes it run the command.
  */
@@ -37,11 +38,12 @@ relay() {
   cat >/dev/null
 }
 echo $$ >"$1/pid"
+echo >"$1/exit"
 trap : HUP INT QUIT TERM
 {
   trap : HUP INT QUIT TERM
   (echo 500 >/proc/self/oom_score_adj; export ${CALL_VARIABLE}="$1"; exec "$3" -c "$4" 2>&1)
-  echo $? >"$1/exit"
+  echo $? 1<>"$1/exit"
   printf '\\000end:%s\\000' "$1"
 } | relay "$1" "$2"
 `;
