@@ -31,8 +31,8 @@ const layers = {
   cli: ['protocol', 'client', 'storage', 'archive'],
 };
 
-/** Code that runs in Temporal's isolate can use no other package. */
-const packages = { protocol: 'zod$', workflows: 'zod$|@temporalio/(workflow|common)$' };
+/** Code that runs in Temporal's isolate can use no other package. Workflows share the one zod that protocol/ has. */
+const packages = { protocol: 'zod$', workflows: '@temporalio/(workflow|common)$' };
 
 function layerRules([folder, allowed]) {
   const forbidden = Object.keys(layers).filter(

@@ -104,6 +104,8 @@ export const batchSettings = z.strictObject({
 });
 export type BatchSettings = z.output<typeof batchSettings>;
 
+export const batchResumption = batchSettings.extend({ retryFailed: z.boolean().default(false) });
+
 export interface BatchStatus {
   /** `stopped`: it was cancelled, or met `error`, with tasks still to do. */
   state: 'running' | 'finished' | 'stopped';

@@ -1,7 +1,8 @@
 // Builds dist/: the package, the keeper as one file, and the workflows bundled so that a worker starts fast.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { parse } from 'node:path';
 import { build } from 'esbuild';
 import { bundleKeeper } from './bundle-keeper.mjs';
 
@@ -21,6 +22,18 @@ await build({
   platform: 'node',
   target: 'node20',
   banner: { js: `/*! unbash\n${readFileSync('node_modules/unbash/LICENSE', 'utf8')}*/` },
+});
+
+// For `sharedProtocol` in workers/workflow-code.ts.
+const modules = readdirSync('protocol').map((file) => `'${parse(file).name}': require('./${file}')`);
+await build({
+  stdin: {
+    contents: `const modules = { ${modules.join()} }; globalThis.dwsProtocol = (name) => modules[name];`,
+    resolveDir: 'protocol',
+  },
+  outfile: 'dist/shared-protocol.js',
+  bundle: true,
+  target: 'node20',
 });
 
 const { BUNDLE_STAMP, bundleWorkflows } = require('../dist/workers/workflow-code.js');

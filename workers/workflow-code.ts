@@ -1,6 +1,12 @@
 import { readFileSync } from 'node:fs';
+import path from 'node:path';
 import type { DataConverter } from '@temporalio/common';
-import { bundleWorkflowCode, DefaultLogger, type WorkerOptions } from '@temporalio/worker';
+import {
+  bundleWorkflowCode,
+  DefaultLogger,
+  type BundleOptions,
+  type WorkerOptions,
+} from '@temporalio/worker';
 import { version } from '@temporalio/worker/package.json';
 
 /** Ends the bundle that the build makes. */
@@ -30,6 +36,7 @@ export async function bundleWorkflows({
 }: DataConverter = {}): Promise<string> {
   const { code } = await bundleWorkflowCode({
     workflowsPath: require.resolve('#workflows'),
+    ...sharedProtocol(),
     // They judge payloads by the default converter.
     workflowInterceptorModules: payloadConverterPath ? [] : [require.resolve('#workflow-interceptors')],
     payloadConverterPath,
@@ -39,4 +46,22 @@ export async function bundleWorkflows({
   // For its call-stack view, the SDK captures a stack trace at every promise that a workflow makes, which is much of
   // what a call costs the workflow thread. This turns stack traces off in the isolate. The `status` query tells more.
   return code.replace(/^(?=\/\/# sourceMappingURL=)/m, ';Error.stackTraceLimit = undefined;\n');
+}
+
+/**
+ * Gives all workflows one copy of protocol/, which holds no state. Otherwise each would load zod and build every
+ * schema anew, which would be most of its start and of its memory. The SDK freezes what a preloaded module exports,
+ * and a frozen schema does not work, so the build hides the modules behind a global function.
+ */
+function sharedProtocol(): Pick<BundleOptions, 'preloadModules' | 'webpackConfigHook'> {
+  const shared = require.resolve('#shared-protocol');
+  const folder = path.join(shared, '../protocol');
+  function redirect({ context = '', request = '' }): Promise<string | undefined> {
+    const { dir, name } = path.parse(path.resolve(context, request));
+    return Promise.resolve(dir === folder ? `var dwsProtocol(${JSON.stringify(name)})` : undefined);
+  }
+  return {
+    preloadModules: [shared],
+    webpackConfigHook: (config) => ({ ...config, externals: [redirect, config.externals ?? []].flat() }),
+  };
 }

@@ -8,8 +8,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import * as z from 'zod';
-import { batchSettings, LEDGER_QUERY, type BatchInput } from '../../protocol/batches.js';
+import { batchResumption, LEDGER_QUERY, type BatchInput } from '../../protocol/batches.js';
 import { messageOf, toErrorData } from '../../protocol/errors.js';
 import { limits } from '../../protocol/limits.js';
 import { STATUS_QUERY } from '../../protocol/names.js';
@@ -22,8 +21,6 @@ import { isPassOver, recordOf, resume, statusOf, stop, type BatchRecord } from '
 const ENTRIES_PER_PAGE = 100;
 /** About what carrying one running job into a new run adds to its history. */
 const EVENTS_PER_CARRIED_JOB = 10;
-
-const resumption = batchSettings.extend({ retryFailed: z.boolean().default(false) });
 
 /**
  * One batch. It is the only record of which tasks are done, so after the last of them it rests, at no cost to a worker,
@@ -85,7 +82,7 @@ function listen(record: BatchRecord): void {
     defineSignal<[unknown]>('resume'),
     (given) => {
       try {
-        resume(record, parse(resumption, Object.assign({}, record.settings, given), 'input'));
+        resume(record, parse(batchResumption, Object.assign({}, record.settings, given), 'input'));
       } catch (error) {
         log.warn(messageOf(error));
       }
