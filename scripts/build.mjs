@@ -5,6 +5,7 @@ import { createRequire } from 'node:module';
 import { parse } from 'node:path';
 import { build } from 'esbuild';
 import { bundleKeeper } from './bundle-keeper.mjs';
+import { writeNotices } from './notices.mjs';
 
 const require = createRequire(import.meta.url);
 
@@ -12,7 +13,7 @@ const tsc = spawnSync(process.execPath, [require.resolve('typescript/bin/tsc')],
 if (tsc.status !== 0) process.exit(1);
 if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
 
-await bundleKeeper('dist/keeper.cjs');
+const keeperInputs = await bundleKeeper('dist/keeper.cjs');
 
 // The bash parser is published as ES modules only, which jest cannot require, in our tests or in a user's.
 await build({
@@ -38,3 +39,4 @@ await build({
 
 const { BUNDLE_STAMP, bundleWorkflows } = require('../dist/workers/workflow-code.js');
 writeFileSync('dist/workflow-bundle.js', (await bundleWorkflows()) + BUNDLE_STAMP);
+writeNotices(keeperInputs);

@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readFileSync, statSync, utimesSync } from 'nod
 import path from 'node:path';
 
 /** The last file that the build writes. */
-const BUILT = 'dist/workflow-bundle.js';
+const BUILT = 'dist/NOTICES.txt';
 
 const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 const modifiedAt = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
