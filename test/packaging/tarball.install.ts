@@ -1,12 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { INSTALL_MS, Project, repository, useScratch } from './project.js';
 
 const scratch = useScratch();
 const installed = new Project(path.join(scratch, 'esm'), 'module');
 const toolOf = (name) => path.join(repository, 'node_modules/.bin', name);
-let packed;
+let packed, tarball;
 
 /** Another empty project, which shares the one installation. */
 function newProject(name, type) {
@@ -18,7 +18,8 @@ function newProject(name, type) {
 beforeAll(async () => {
   const report = execFileSync('npm', ['pack', '--json', '--pack-destination', scratch], { cwd: repository });
   [packed] = JSON.parse(report.toString());
-  await installed.install(path.join(scratch, packed.filename));
+  tarball = path.join(scratch, packed.filename);
+  await installed.install(tarball);
 }, INSTALL_MS);
 
 test('the tarball holds the build and the docs, and nothing else', () => {
@@ -28,6 +29,25 @@ test('the tarball holds the build and the docs, and nothing else', () => {
     'README.md',
     'package.json',
   ]);
+});
+
+test('publint finds nothing wrong with the tarball', async () => {
+  const report = await installed.run(toolOf('publint'), 'run', tarball, '--strict');
+  expect(report).toContain('All good');
+});
+
+test('the types of every entry are right, however TypeScript resolves modules', async () => {
+  const report = await installed.run(toolOf('attw'), tarball, '--no-definitely-typed');
+  expect(report).toContain('No problems found');
+});
+
+test('the licences of the bundled libraries ship with them', () => {
+  const file = path.join(installed.directory, 'node_modules/durable-workspace/dist/NOTICES.txt');
+  const notices = readFileSync(file, 'utf8').split(/^=+\n/m);
+  // One of the keeper's own, one of a chunk that it loads late, the bash parser, and one of the workflows'.
+  for (const name of ['diff', '@modelcontextprotocol/sdk', 'unbash', '@temporalio/workflow']) {
+    expect(notices.find((notice) => notice.startsWith(`${name} `))).toMatch(/copyright/i);
+  }
 });
 
 test('an ESM project runs the job', async () => {
