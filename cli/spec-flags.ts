@@ -1,13 +1,20 @@
 import { Option, type Command } from 'commander';
 import type { WorkspaceSpec } from '../client/index.js';
-import { backendSpec, backendTypes, type BackendType } from '../protocol/backend-specs.js';
+import {
+  backendSpec,
+  backendTypes,
+  withoutHostPaths,
+  type BackendSpec,
+  type BackendType,
+} from '../protocol/backend-specs.js';
 import { UsageError } from './errors.js';
 import { collect, collectPairs, hostPath, positiveInteger, positiveNumber } from './flags.js';
+import { warn } from './print.js';
 import { readSpecFile, type SpecDraft } from './spec-file.js';
 
 export interface SpecFlags {
   spec?: string;
-  backend?: BackendType | 'custom';
+  backend?: BackendType;
   env?: Record<string, string>;
   secret?: string[];
   label?: Record<string, string>;
@@ -27,16 +34,24 @@ const backendFlags = [
 ];
 
 export function addSpecFlags(command: Command): Command {
-  return addBackendFlags(
-    command
-      .option('--spec <file>', 'a workspace spec in JSON or YAML, which the other flags override')
-      .option('--label <NAME=VALUE>', 'a label to find the workspace by; repeatable', collectPairs),
+  return addBackendFlags(command, 'a workspace spec in JSON or YAML, which the other flags override').option(
+    '--label <NAME=VALUE>',
+    'a label to find the workspace by; repeatable',
+    collectPairs,
   );
 }
 
-export function addBackendFlags(command: Command): Command {
+export function addBackendFlags(
+  command: Command,
+  specHelp = 'take the backend from this spec file, which the other flags override',
+): Command {
   command
-    .addOption(new Option('--backend <type>', 'where the sandbox runs').choices(backendTypes))
+    .option('--spec <file>', specHelp)
+    .addOption(
+      new Option('--backend <type>', 'where the sandbox runs; a custom backend needs --spec').choices(
+        backendTypes,
+      ),
+    )
     .option('--env <NAME=VALUE>', 'a variable for commands; repeatable', collectPairs)
     .option('--secret <NAME>', "a variable that holds the worker's secret of that name; repeatable", collect);
   for (const flag of backendFlags) command.addOption(flag);
@@ -74,6 +89,23 @@ export async function specFromFlags(flags: SpecFlags, current?: SpecDraft): Prom
   }
   const labels = flags.label && { labels: { ...(base as WorkspaceSpec).labels, ...flags.label } };
   return { ...base, ...labels, backend } as WorkspaceSpec;
+}
+
+/**
+ * The backend of a fork or a move: the flags laid over the spec file, or else over the backend that the files come
+ * from, less its directory. Of another type of backend, only the variables mean anything.
+ */
+export async function backendFromFlags(
+  flags: SpecFlags,
+  from: BackendSpec,
+): Promise<WorkspaceSpec['backend']> {
+  const type = flags.backend ?? from.type;
+  const inherited = type === from.type ? withoutHostPaths(from) : { type, env: from.env };
+  const { backend, ...rest } = await specFromFlags(flags, { backend: inherited });
+  const ignored = Object.keys(rest);
+  if (ignored.length > 0)
+    warn(`Only the backend is taken from ${flags.spec}, and not ${ignored.join(', ')}.`);
+  return backend;
 }
 
 function givenIn(flags: SpecFlags) {

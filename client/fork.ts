@@ -1,4 +1,4 @@
-import { hostPathFields } from '../protocol/backend-specs.js';
+import { withoutHostPaths } from '../protocol/backend-specs.js';
 import { hasCode, WorkspaceError } from '../protocol/errors.js';
 import { parseSpec, type WorkspaceSpec } from '../protocol/spec.js';
 import type { Channel } from './channel.js';
@@ -16,13 +16,10 @@ export async function fork(source: Channel, target: Channel, options: ForkOption
   checkOptions(options, 'callId', 'onProgress', 'backend');
   const { backend, callId, onProgress } = options;
   const { spec } = await source.knownStatus();
-  const inherited = Object.entries(spec.backend).filter(
-    ([field]) => !hostPathFields.some((name) => name === field),
-  );
   const copy = withAbsolutePaths({
     ...spec,
     skillPaths: [],
-    backend: backend ?? Object.fromEntries(inherited),
+    backend: backend ?? withoutHostPaths(spec.backend),
   });
   parseSpec(copy);
 

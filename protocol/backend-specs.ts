@@ -67,9 +67,9 @@ export type BackendSpec = z.output<typeof backendSpec>;
 export type BackendType = Exclude<BackendSpec['type'], 'custom'>;
 export type SpecOf<Type extends BackendSpec['type']> = Extract<BackendSpec, { type: Type }>;
 
-export const backendTypes = backendSpec.options
-  .map((option) => option.shape.type.value)
-  .filter((type) => type !== 'custom');
+/** Every `type` that a spec's backend may have. */
+export const specTypes = backendSpec.options.map((option) => option.shape.type.value);
+export const backendTypes = specTypes.filter((type) => type !== 'custom');
 
 /** What a worker knows a backend by. */
 export type BackendKey = BackendType | `custom:${string}`;
@@ -84,3 +84,10 @@ export function defaultSpecOf(key: BackendKey): BackendSpec {
 
 /** The fields of any backend that name a directory on the worker's host. */
 export const hostPathFields = ['workdir', 'hostWorkdir'] as const;
+
+/** A backend for a copy of a workspace, which cannot share its directory. */
+export function withoutHostPaths(backend: BackendSpec): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(backend).filter(([field]) => !hostPathFields.some((name) => name === field)),
+  );
+}

@@ -4,7 +4,7 @@ import { withWorkspace, type ConnectionFlags } from '../connect.js';
 import { UsageError } from '../errors.js';
 import { note, print, printJson, printList, type JsonFlag } from '../print.js';
 import { withProgress } from '../progress.js';
-import { addBackendFlags, hasSpecFlags, specFromFlags, type SpecFlags } from '../spec-flags.js';
+import { addBackendFlags, backendFromFlags, type SpecFlags } from '../spec-flags.js';
 
 type Flags = ConnectionFlags & JsonFlag;
 
@@ -55,10 +55,7 @@ export function snapshots(program: Command): void {
     .description("open a new workspace with a copy of another's files")
     .action(async (id: string, newId: string, flags: Flags & SpecFlags) => {
       await withWorkspace(id, flags, async (workspace) => {
-        const type = flags.backend ?? (await workspace.status()).backend;
-        const backend = hasSpecFlags(flags)
-          ? (await specFromFlags({ ...flags, backend: type })).backend
-          : undefined;
+        const backend = await backendFromFlags(flags, (await workspace.status()).spec.backend);
         await withProgress((onProgress) => workspace.fork(newId, { backend, onProgress }));
       });
       note(`Workspace "${newId}" is ready.`);
@@ -67,13 +64,12 @@ export function snapshots(program: Command): void {
   addBackendFlags(program.command('move <id>'))
     .description('move a workspace to a new sandbox, on any backend')
     .action(async (id: string, flags: Flags & SpecFlags) => {
-      if (!flags.backend) throw new UsageError('Say where to move it, with --backend.');
+      if (!flags.backend && !flags.spec)
+        throw new UsageError('Say where to move it, with --backend or --spec.');
       await withWorkspace(id, flags, async (workspace) => {
-        // Its variables go with it. Nothing else of one backend's means anything to another.
-        const { env } = (await workspace.status()).spec.backend;
-        const { backend } = await specFromFlags(flags, { backend: { type: flags.backend, env } });
+        const backend = await backendFromFlags(flags, (await workspace.status()).spec.backend);
         await withProgress((onProgress) => workspace.moveTo(backend, { onProgress }));
+        note(`Workspace "${id}" has moved to ${backend.type === 'custom' ? backend.name : backend.type}.`);
       });
-      note(`Workspace "${id}" has moved to ${flags.backend}.`);
     });
 }
