@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { backendTypes } from '../protocol/backend-specs.js';
+import { specTypes } from '../protocol/backend-specs.js';
 import { labels, workspaceId } from '../protocol/fields.js';
 import type { BatchTask } from '../protocol/batches.js';
 import type { GcOptions, GcReport } from '../protocol/gc.js';
@@ -22,7 +22,7 @@ import { Workspace } from './workspace.js';
 
 const listFilter = z.strictObject({
   state: z.enum(workspaceStates).optional(),
-  backend: z.enum([...backendTypes, 'custom']).optional(),
+  backend: z.enum(specTypes).optional(),
   host: z.string().optional(),
   /** A workspace must have all of them. */
   labels: labels.default({}),

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { noopMetricMeter } from '@temporalio/common';
 import { Runtime } from '@temporalio/worker';
 import type { Workspaces } from '../client/index.js';
-import { backendTypes } from '../protocol/backend-specs.js';
+import { specTypes } from '../protocol/backend-specs.js';
 import { messageOf } from '../protocol/errors.js';
 import { metrics } from '../protocol/metrics.js';
 import { workspaceStates } from '../protocol/status.js';
@@ -29,7 +29,7 @@ export async function takeCensus(
     try {
       const all = await workspaces.list();
       total = all.length;
-      for (const backend of backendTypes) {
+      for (const backend of specTypes) {
         for (const state of states) {
           const { length } = all.filter((found) => found.backend === backend && found.state === state);
           gauge.set(length, { ...tags, backend, state });

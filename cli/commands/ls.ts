@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { backendTypes, type BackendType } from '../../protocol/backend-specs.js';
+import { specTypes, type BackendSpec } from '../../protocol/backend-specs.js';
 import { workspaceStates, type WorkspaceState } from '../../protocol/status.js';
 import { withWorkspaces, type ConnectionFlags } from '../connect.js';
 import { collectPairs } from '../flags.js';
@@ -7,7 +7,7 @@ import { formatLabels, printList, type JsonFlag } from '../print.js';
 
 interface Flags extends ConnectionFlags, JsonFlag {
   state?: WorkspaceState;
-  backend?: BackendType | 'custom';
+  backend?: BackendSpec['type'];
   host?: string;
   label?: Record<string, string>;
 }
@@ -17,9 +17,7 @@ export function ls(program: Command): void {
     .command('ls')
     .description('list the workspaces')
     .addOption(new Option('--state <state>', 'only those in this state').choices(workspaceStates))
-    .addOption(
-      new Option('--backend <type>', 'only those on this backend').choices([...backendTypes, 'custom']),
-    )
+    .addOption(new Option('--backend <type>', 'only those on this backend').choices(specTypes))
     .option('--host <id>', 'only those on this host')
     .option('--label <NAME=VALUE>', 'only those with this label; repeatable', collectPairs)
     .option('--json', 'print JSON')

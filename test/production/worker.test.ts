@@ -36,8 +36,10 @@ async function health() {
 }
 
 /** The sum of the series that have this name and these labels. */
+const metricsText = async () => (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
+
 async function metric(name, labels = {}) {
-  const text = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
+  const text = await metricsText();
   const parts = Object.entries(labels).map(([label, value]) => `${label}="${value}"`);
   return text
     .split('\n')
@@ -108,6 +110,7 @@ test('each call and lifecycle step is one line of JSON, and is counted', async (
   expect(await metric('dws_lifecycle_steps_total', { step: 'pause', result: 'success' })).toBe(1);
   await until(async () => (await metric('dws_sandboxes', { state: 'paused', backend: 'local' })) === 1);
   expect(await metric('dws_sandboxes')).toBe(1);
+  expect(await metricsText()).toMatch(/^dws_sandboxes\{.*backend="custom"/m);
 });
 
 test('a takeover, a reconnect and a lost sandbox are counted, and a replay logs nothing again', async () => {
