@@ -59,6 +59,7 @@ const configFile = z.strictObject(Object.fromEntries(settings.map(({ name, schem
 const SINGULAR_FLAGS: Partial<Record<string, string>> = { allowDirs: 'allowDir', secrets: 'secret' };
 /** Every command has these flags. */
 const CONNECTION_FLAGS = ['address', 'namespace', 'taskQueue', 'dataConverter'];
+/** Clients read these too, so that one setting leads both to the same server. */
 const TEMPORAL_VARIABLES: Partial<Record<string, string>> = {
   address: 'TEMPORAL_ADDRESS',
   namespace: 'TEMPORAL_NAMESPACE',
@@ -66,7 +67,8 @@ const TEMPORAL_VARIABLES: Partial<Record<string, string>> = {
 
 const flagOf = (name: string) => SINGULAR_FLAGS[name] ?? name;
 const wordsOf = (name: string) => name.split(/(?=[A-Z])/);
-const variableOf = (name: string) => ['DWS', ...wordsOf(name)].join('_').toUpperCase();
+const variableOf = (name: string) =>
+  TEMPORAL_VARIABLES[name] ?? ['DWS', ...wordsOf(name)].join('_').toUpperCase();
 
 export function addWorkerFlags(command: Command): Command {
   command.addOption(
@@ -134,11 +136,9 @@ async function readConfigFile(file: string): Promise<Record<string, unknown>> {
 
 /** An empty variable counts as unset, since that is how Compose passes one that is. */
 function readVariable(setting: Setting): unknown {
-  for (const variable of [variableOf(setting.name), TEMPORAL_VARIABLES[setting.name]]) {
-    const text = variable && process.env[variable]?.trim();
-    if (variable && text) return read(setting, text, variable);
-  }
-  return undefined;
+  const variable = variableOf(setting.name);
+  const text = process.env[variable]?.trim();
+  return text ? read(setting, text, variable) : undefined;
 }
 
 /** Returns a valid input for the setting's schema, not its output: `createWorker` parses it again. */

@@ -62,6 +62,8 @@ test('a variable overrides the file, a flag overrides both, and an empty variabl
     DWS_TASK_QUEUE: 'env',
     DWS_DEPLOYMENT: '',
     TEMPORAL_NAMESPACE: 'env',
+    // No client would follow a worker there.
+    DWS_NAMESPACE: 'ignored',
     DWS_ALLOW_DIRS: '/a:b',
   };
   const found = await settings(JSON.stringify(file), { env, flags: ['--host-id', 'flag'] });
