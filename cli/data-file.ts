@@ -4,6 +4,7 @@ import { parse as parseJson, stripComments, type ParseError } from 'jsonc-parser
 import { isPair, isScalar, parseAllDocuments, visit, type Document, type YAMLError } from 'yaml';
 import { errnoOf, messageOf, WorkspaceError } from '../protocol/errors.js';
 import { formatBytes } from '../protocol/limits.js';
+import { decodeText } from '../protocol/text.js';
 
 const nameOf = (file: string) => (file === '-' ? 'standard input' : file);
 
@@ -15,8 +16,8 @@ const REASONS: Partial<Record<string, string>> = {
   EISDIR: 'it is a directory.',
 };
 
-/** The text of a file, or of standard input for `-`. It may be UTF-8 or UTF-16. */
-export async function readText(file: string, maxBytes: number): Promise<string> {
+/** The content of a file, or of standard input for `-`. */
+export async function readBytes(file: string, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -34,19 +35,14 @@ export async function readText(file: string, maxBytes: number): Promise<string> 
       `Cannot read ${nameOf(file)}: it is over ${formatBytes(maxBytes)}.`,
     );
   }
-
-  const bytes = Buffer.concat(chunks);
-  try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-  } catch {
-    throw refuse(file, 'it is neither UTF-8 nor UTF-16 text. Save it as UTF-8.');
-  }
+  return Buffer.concat(chunks);
 }
 
-/** UTF-16 shows by its byte order mark, or by the zero byte of a first character that is ASCII. */
-function encodingOf([first, second]: Buffer): string {
-  if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
-  return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
+/** The same as text, which may be UTF-8 or UTF-16. */
+export async function readText(file: string, maxBytes: number): Promise<string> {
+  const text = decodeText(await readBytes(file, maxBytes));
+  if (text === undefined) throw refuse(file, 'it is neither UTF-8 nor UTF-16 text. Save it as UTF-8.');
+  return text;
 }
 
 interface DataOptions {

@@ -1,11 +1,14 @@
-/** A file's text without its byte order mark. Undefined unless it is UTF-8, or UTF-16 as Windows saves it. */
+/** A file's text without its byte order mark. Undefined unless it is UTF-8 or UTF-16. */
 export function decodeText(bytes: Uint8Array): string | undefined {
-  const [first, second] = bytes;
-  const utf16 =
-    first === 0xff && second === 0xfe ? 'utf-16le' : first === 0xfe && second === 0xff && 'utf-16be';
   try {
-    return new TextDecoder(utf16 || 'utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
   } catch {
     return undefined;
   }
+}
+
+/** UTF-16 shows by its byte order mark, or by the zero byte of a first character that is ASCII. */
+function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
+  return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
 }

@@ -1,9 +1,8 @@
-import { readFile } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { McpServer, McpStatus } from '../../client/index.js';
 import { messageOf } from '../../protocol/errors.js';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
+import { readBytes } from '../data-file.js';
 import { exitCodes, UsageError } from '../errors.js';
 import { collect, collectPairs, durationMs } from '../flags.js';
 import { readServers, toServer } from '../mcp-config.js';
@@ -21,6 +20,9 @@ interface AddFlags extends ConnectionFlags, JsonFlag {
   timeout?: number;
   connectTimeout?: number;
 }
+
+/** Some programs keep much else in the file that lists their servers. */
+const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 export function mcp(program: Command): void {
   const group = program.command('mcp').description("add, remove and list a workspace's MCP servers");
@@ -103,8 +105,9 @@ async function serversOf(
   }
   if (Object.values(entry).some((value) => value !== undefined))
     throw new UsageError("With --file, a server's command and options belong in the file.");
+  const bytes = await readBytes(file, MAX_FILE_BYTES);
   try {
-    return readServers(await (file === '-' ? buffer(process.stdin) : readFile(file)), warn, name);
+    return readServers(bytes, warn, name);
   } catch (error) {
     throw new Error(`Cannot add the servers of ${file}. ${messageOf(error)}`, { cause: error });
   }

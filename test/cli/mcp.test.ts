@@ -39,3 +39,10 @@ test('a server with neither a command nor a URL is a mistake of usage', async ()
     stderr: expect.stringContaining('--url'),
   });
 });
+
+test('a file that is missing is named in plain words', async () => {
+  expect(await dws(['mcp', 'add', ws.id, '--file', 'absent.json'])).toMatchObject({
+    code: 1,
+    stderr: 'dws: Cannot read absent.json: there is no such file.\n',
+  });
+});

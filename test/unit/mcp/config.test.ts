@@ -24,6 +24,7 @@ test.each([
   ['a Markdown fence', ['```json', JSON.stringify(entries), '```'].join('\n')],
   ['a byte order mark', `\ufeff${JSON.stringify(entries)}`],
   ['UTF-16', Buffer.from(`\ufeff${JSON.stringify(entries)}`, 'utf16le')],
+  ['UTF-16 without a mark', Buffer.from(JSON.stringify(entries), 'utf16le')],
   ['other letter case', { MCPServers: { notes: { Type: 'STDIO', Command: 'npx', ARGS: ['-y', 'notes'] } } }],
   [
     'empty options',
