@@ -7,7 +7,7 @@ import { newCallFolder } from './calls.js';
 import type { Channel } from './channel.js';
 import { discard } from './operations.js';
 
-export interface Watching {
+interface Watching {
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
 }

@@ -19,6 +19,7 @@ export type { BatchResult } from './batch-results.js';
 export type { Batch } from './batches.js';
 export type { ConnectOptions } from './connect.js';
 export type { DownloadOptions, UploadOptions } from './files.js';
+export type { ForkOptions } from './fork.js';
 export type { LifecycleOptions } from './lifecycle.js';
 export type { Offloader } from './offloader.js';
 export type { Task, TaskOptions, TaskStatus } from './tasks.js';

@@ -13,7 +13,7 @@ import { textOutput, type ToolOutput, type ToolResult } from '../protocol/tool-r
 import { followCall, newCallFolder, type Ending, type FirstUpdate, type Following } from './calls.js';
 import type { Channel } from './channel.js';
 
-export type OperationOptions = Partial<Following> & { attachment?: Attachment };
+type OperationOptions = Partial<Following> & { attachment?: Attachment };
 
 /** Runs an operation to its end, sending a large input through storage and fetching a large result from there. */
 export async function runOperation<Name extends OperationName>(

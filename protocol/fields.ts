@@ -38,7 +38,7 @@ export const durationMs = z.int().positive();
 export const secretRef = z.strictObject({ secret: z.string().min(1).max(200) });
 export type SecretRef = z.infer<typeof secretRef>;
 
-export const textOrSecret = z.union([plainText, secretRef], 'must be a string or { secret: "NAME" }');
+const textOrSecret = z.union([plainText, secretRef], 'must be a string or { secret: "NAME" }');
 
 export const environment = z.record(
   z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'is not a valid variable name'),

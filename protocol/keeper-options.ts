@@ -3,15 +3,15 @@ export interface KeeperOptions {
   workdir: string;
   /** Holds the journal. It must exist, lie outside the workdir, and last as long as the workdir does. */
   stateDir: string;
-  /** Keeps the file tools inside the workdir, where no sandbox does. */
+  /** @internal Keeps the file tools inside the workdir, where no sandbox does. */
   confined?: boolean;
   /** The ripgrep to use when there is none on PATH. */
   ripgrep?: string;
-  /** Exits when it has no link and nothing to do, where no sandbox would end it. */
+  /** @internal Exits when it has no link and nothing to do, where no sandbox would end it. */
   exitWhenIdle?: boolean;
-  /** Offers `SPARE_PIPES`, where links come and go while the keeper stays. */
+  /** @internal Offers `SPARE_PIPES`, where links come and go while the keeper stays. */
   sparePipes?: boolean;
-  /** Takes links on a port, and prints one line with its `KeeperAddress`, where a provider offers no standard input. */
+  /** @internal Takes links on a port, and prints one line with its `KeeperAddress`, where a provider offers no standard input. */
   listen?: boolean;
 }
 
