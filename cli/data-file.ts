@@ -49,11 +49,13 @@ interface DataOptions {
   maxBytes: number;
   /** Under these keys, a number or a boolean is taken as the text that spells it, so `3.10` stays "3.10". */
   textKeys?: string[];
+  /** For these keys, a `null` that is written out has a meaning, and stays. */
+  nullKeys?: string[];
 }
 
 /** The value in a JSON or YAML file. JSON may have comments and trailing commas. A key with no value is left out. */
-export async function readDataFile(file: string, { maxBytes, textKeys = [] }: DataOptions): Promise<unknown> {
-  const text = withoutFence((await readText(file, maxBytes)).replace(/\r\n?/g, '\n'));
+export async function readDataFile(file: string, options: DataOptions): Promise<unknown> {
+  const text = withoutFence((await readText(file, options.maxBytes)).replace(/\r\n?/g, '\n'));
   // YAML reads JSON too, and unlike JSON.parse it refuses a key that is given twice.
   const documents = parseAllDocuments(withoutJsonComments(text), { merge: true });
   const [error] = documents.flatMap((document) => [...document.errors, ...document.warnings]);
@@ -62,7 +64,7 @@ export async function readDataFile(file: string, { maxBytes, textKeys = [] }: Da
   const [document, ...others] = documents.filter(({ contents }) => contents && !isNull(contents));
   if (!document) throw refuse(file, 'it is empty.');
   if (others.length > 0) throw refuse(file, 'it holds several YAML documents. Keep one.');
-  tidy(document, textKeys);
+  tidy(document, options);
   try {
     return document.toJS() as unknown;
   } catch (error) {
@@ -91,11 +93,16 @@ function withoutJsonComments(text: string): string {
 
 const isNull = (node: unknown) => isScalar(node) && node.value === null;
 
-function tidy(document: Document, textKeys: string[]): void {
-  const isText = (ancestors: readonly unknown[]) =>
-    ancestors.some((node) => isPair(node) && isScalar(node.key) && textKeys.includes(String(node.key.value)));
+const hasKey = (node: unknown, keys: string[]) =>
+  isPair(node) && isScalar(node.key) && keys.includes(String(node.key.value));
+
+function tidy(document: Document, { textKeys = [], nullKeys = [] }: DataOptions): void {
+  const isText = (ancestors: readonly unknown[]) => ancestors.some((node) => hasKey(node, textKeys));
   visit(document, {
-    Pair: (_, { value }, ancestors) => (isNull(value) && !isText(ancestors) ? visit.REMOVE : undefined),
+    Pair(_, pair, ancestors) {
+      const isMeant = hasKey(pair, nullKeys) && isScalar(pair.value) && Boolean(pair.value.source);
+      return isNull(pair.value) && !isMeant && !isText(ancestors) ? visit.REMOVE : undefined;
+    },
     Scalar(_, scalar, ancestors) {
       if (['number', 'boolean'].includes(typeof scalar.value) && isText(ancestors))
         scalar.value = scalar.source;

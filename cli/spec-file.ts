@@ -5,8 +5,21 @@ import { parse } from '../protocol/parse.js';
 import { readDataFile } from './data-file.js';
 import { resolvePath } from './paths.js';
 
-/** Far more than a spec may be, to leave room for comments. */
-const MAX_FILE_BYTES = 256 * 1024;
+const FORMAT = {
+  // Far more than a spec may be, to leave room for comments.
+  maxBytes: 256 * 1024,
+  textKeys: [
+    'env',
+    'args',
+    'headers',
+    'labels',
+    'nodeSelector',
+    'nodeVersion',
+    'resource',
+    'sandboxMetadata',
+  ],
+  nullKeys: ['pauseAfterIdleMs', 'stopAfterIdleMs'],
+};
 
 const fields = z.record(z.string(), z.unknown(), 'must be a mapping of options');
 
@@ -26,8 +39,7 @@ export type SpecDraft = z.infer<typeof specDraft>;
 
 /** Reads a spec from JSON or YAML. Its relative paths start from the file's directory. */
 export async function readSpecFile(file: string): Promise<SpecDraft> {
-  const textKeys = ['env', 'nodeVersion', 'args', 'headers'];
-  const data = await readDataFile(file, { maxBytes: MAX_FILE_BYTES, textKeys });
+  const data = await readDataFile(file, FORMAT);
   const spec = parse(specDraft, data, `spec in ${file}`);
 
   const resolve = (given: unknown) =>

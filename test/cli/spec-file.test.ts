@@ -49,6 +49,17 @@ test('takes an env with nothing in it as none', async () => {
   expect(await read('backend:\n  type: local\n  env:\n')).toEqual({ backend: { type: 'local' } });
 });
 
+test('takes labels that look like numbers as text', async () => {
+  expect((await read('labels: { build: 42, gpu: true }')).labels).toEqual({ build: '42', gpu: 'true' });
+});
+
+test.each([
+  ['{ "lifecycle": { "pauseAfterIdleMs": null, "closeAtAgeMs": null } }', { pauseAfterIdleMs: null }],
+  ['lifecycle:\n  pauseAfterIdleMs:\n  stopAfterIdleMs: ~\n', { stopAfterIdleMs: null }],
+])('keeps a null that means never, in %j', async (content, lifecycle) => {
+  expect(await read(content)).toEqual({ lifecycle });
+});
+
 test('expands ~ in paths', async () => {
   expect((await read('backend: { workdir: ~/w }')).backend.workdir).toBe(path.join(homedir(), 'w'));
 });
