@@ -22,6 +22,13 @@ export function parse<Schema extends z.ZodType>(
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
+  if (issue.code === 'invalid_union' && issue.discriminator && Array.isArray(issue.options)) {
+    const given = (issue.input as Record<string, unknown>)[issue.discriminator];
+    const choices = issue.options.map(String);
+    return typeof given === 'string'
+      ? `"${given.slice(0, 100)}" is not a choice (${suggest(given, choices)})`
+      : `must be one of: ${choices.join(', ')}`;
+  }
   if (issue.code !== 'unrecognized_keys') return undefined;
   const known = Object.keys((issue.inst as Partial<z.ZodObject> | undefined)?.shape ?? {});
   return issue.keys.map((key) => `unknown option "${key}" (${suggest(key, known)})`).join(', ');
