@@ -8,6 +8,7 @@ import type { OperationName } from '../protocol/operations.js';
 import type { Progress } from '../protocol/status.js';
 import { sendAnswer } from './approvals.js';
 import type { Channel } from './channel.js';
+import { followProgress } from './progress.js';
 import type { Watch } from './watchdog.js';
 
 export interface Following {
@@ -56,7 +57,7 @@ export async function followCall(
   const cancellation = cancelOnAbort(channel, following, state);
   try {
     return await channel.watched((watch) => {
-      if (onProgress) channel.followProgress(callId, onProgress, watch.signal);
+      if (onProgress) void followProgress(channel, callId, onProgress, watch.signal);
       const accepted = () => {
         if (state.accepted) return;
         state.accepted = true;

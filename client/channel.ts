@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WithStartWorkflowOperation, type WorkflowHandle } from '@temporalio/client';
-import type { Heartbeat } from '../protocol/activities.js';
 import { hasCode, WorkspaceError } from '../protocol/errors.js';
 import { refusal } from '../protocol/lifecycle.js';
 import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
-import type { Progress, StatusReply, WorkspaceStatus } from '../protocol/status.js';
+import type { StatusReply, WorkspaceStatus } from '../protocol/status.js';
 import type { Session } from './session.js';
 import { isPassing, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
 import { abortable, watched, type Watch } from './watchdog.js';
@@ -13,7 +12,6 @@ import { abortable, watched, type Watch } from './watchdog.js';
 /** A worker killed in the middle of a workflow task costs this much. Histories are kept short enough to replay in it. */
 const WORKFLOW_TASK_TIMEOUT = '5s';
 const SUMMARY = 'An agent workspace. Send it the signals pause, resume, close or snapshot, with no payload.';
-const PROGRESS_MS = 500;
 const INSIST_MS = 500;
 
 /** The messages to one workspace's workflow, each sent again until it gets through. */
@@ -112,40 +110,6 @@ export class Channel {
         throw error;
       }
     });
-  }
-
-  /** Until `signal` aborts, passes on what the activities of a call report, or else what any does. */
-  followProgress(
-    callId: string | undefined,
-    onProgress: (progress: Progress) => void,
-    signal: AbortSignal,
-  ): void {
-    const { client } = this.session;
-    const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
-    let last: string | undefined;
-    const poll = async () => {
-      const { raw } = await abortable(client, signal, () => this.handle.describe());
-      for (const activity of raw.pendingActivities ?? []) {
-        let payloads = activity.heartbeatDetails?.payloads ?? [];
-        for (const codec of [...payloadCodecs].reverse()) payloads = await codec.decode(payloads);
-        const beat = payloads[0] && payloadConverter.fromPayload<Heartbeat | undefined>(payloads[0]);
-        if (
-          !beat ||
-          (callId !== undefined && beat.callId !== callId) ||
-          JSON.stringify(beat) === last ||
-          signal.aborted
-        )
-          continue;
-        last = JSON.stringify(beat);
-        onProgress(beat.progress);
-      }
-    };
-    void (async () => {
-      for (;;) {
-        await sleep(PROGRESS_MS, undefined, { signal });
-        await poll().catch(() => undefined);
-      }
-    })().catch(() => undefined);
   }
 
   private async persist<T>(signal: AbortSignal, attempt: () => Promise<T>): Promise<T> {

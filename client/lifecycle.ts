@@ -6,6 +6,7 @@ import type { Snapshot } from '../protocol/snapshots.js';
 import type { Progress } from '../protocol/status.js';
 import type { Channel } from './channel.js';
 import { checkOptions } from './options.js';
+import { followProgress } from './progress.js';
 
 export interface LifecycleOptions {
   /** A request with an id that was used before gets the first answer, and does nothing. */
@@ -27,7 +28,7 @@ export function changeState(
   const ends = name === 'close' || name === 'destroy';
 
   return channel.watched(async (watch) => {
-    if (onProgress) channel.followProgress(undefined, onProgress, watch.signal);
+    if (onProgress) void followProgress(channel, undefined, onProgress, watch.signal);
     try {
       for (let first = true; ; first = false) {
         const how = { start: first && name === 'initialize' && input !== undefined, insist: first && ends };

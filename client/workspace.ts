@@ -190,7 +190,7 @@ export class Workspace implements Offloader {
    * One that cannot connect is saved too: the result is then `failed`, with the error, and a warning is given.
    * @throws `already_exists` if the name has another configuration.
    */
-  async addMcp(server: McpServer, options: Pick<CallOptions, 'callId'> = {}): Promise<McpStatus> {
+  async addMcp(server: McpServer, options: { callId?: string } = {}): Promise<McpStatus> {
     checkOptions(options, 'callId');
     const { value: status } = await perform(this.channel, 'addMcp', server, options);
     if (status.error !== undefined)
@@ -204,7 +204,7 @@ export class Workspace implements Offloader {
    * Takes an MCP server out of `.mcp`, and ends all its processes.
    * @throws `not_found` if there is no such server.
    */
-  async removeMcp(name: string, options: Pick<CallOptions, 'callId'> = {}): Promise<void> {
+  async removeMcp(name: string, options: { callId?: string } = {}): Promise<void> {
     checkOptions(options, 'callId');
     await perform(this.channel, 'removeMcp', { name }, options);
   }
