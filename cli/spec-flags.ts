@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { WorkspaceSpec } from '../client/index.js';
 import {
   backendSpec,
@@ -7,6 +7,7 @@ import {
   type BackendSpec,
   type BackendType,
 } from '../protocol/backend-specs.js';
+import { suggest } from '../protocol/parse.js';
 import { UsageError } from './errors.js';
 import { collect, collectPairs, hostPath, positiveInteger, positiveNumber } from './flags.js';
 import { warn } from './print.js';
@@ -47,15 +48,19 @@ export function addBackendFlags(
 ): Command {
   command
     .option('--spec <file>', specHelp)
-    .addOption(
-      new Option('--backend <type>', 'where the sandbox runs; a custom backend needs --spec').choices(
-        backendTypes,
-      ),
-    )
+    .option('--backend <type>', `where the sandbox runs: ${backendTypes.join(', ')}`, backendType)
     .option('--env <NAME=VALUE>', 'a variable for commands; repeatable', collectPairs)
     .option('--secret <NAME>', "a variable that holds the worker's secret of that name; repeatable", collect);
   for (const flag of backendFlags) command.addOption(flag);
   return command;
+}
+
+function backendType(text: string): BackendType {
+  const type = backendTypes.find((known) => known === text);
+  if (type) return type;
+  throw new InvalidArgumentError(
+    `It is no built-in backend (${suggest(text, backendTypes)}). A custom one needs a file, and --spec.`,
+  );
 }
 
 /** Whether the flags say anything about the spec. */

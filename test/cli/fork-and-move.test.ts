@@ -49,10 +49,13 @@ describeWhen(() => process.platform === 'linux', 'Linux')('with a custom backend
     expect(await sh(copy, 'echo $A; cat note')).toBe('1\nkept\n');
   });
 
-  test('a move to nowhere says which flags it needs', async () => {
-    expect(await dws(['move', 'w'])).toMatchObject({
+  test.each([
+    [[], '--backend or --spec'],
+    [['--backend', 'folders'], 'A custom one needs a file, and --spec'],
+  ])('a move with %j says which flags it needs', async (flags, message) => {
+    expect(await dws(['move', 'w', ...flags])).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining('--backend or --spec'),
+      stderr: expect.stringContaining(message),
     });
   });
 });
