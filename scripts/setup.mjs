@@ -49,6 +49,8 @@ if (!buildOnly && !isInstalled()) {
     '--ignore-scripts',
     '--no-audit',
     '--no-fund',
+    // On Node.js 20 it would warn of the engines of ESLint's cache, which nothing here uses.
+    '--loglevel=error',
   );
 }
 if (!isBuilt()) {
