@@ -1,5 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { workflowCode } from '../../dist/workers/workflow-code.js';
 import { docker } from '../support/docker.js';
@@ -80,7 +82,7 @@ export async function findLeaks(world) {
 
 /** Replays every history, and counts the workflow tasks that failed or timed out, by cause. */
 export async function replayAll({ rig }) {
-  const [problems, setbacks] = [[], {}];
+  const [problems, setbacks, byRun] = [[], {}, new Map()];
   async function* histories() {
     for await (const one of rig.temporal.workflow.list().intoHistories({ concurrency: 2 })) {
       for (const {
@@ -92,14 +94,18 @@ export async function replayAll({ rig }) {
           : failed && (failed.failure?.message?.slice(0, 200) ?? `cause ${failed.cause}`);
         if (cause) setbacks[cause] = (setbacks[cause] ?? 0) + 1;
       }
+      byRun.set(one.history.events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId, one);
       yield one;
     }
   }
   Runtime.install({ logger: new DefaultLogger('WARN') });
   let replayed = 0;
-  for await (const { workflowId, error } of Worker.runReplayHistories(await workflowCode({}), histories())) {
+  for await (const { runId, error } of Worker.runReplayHistories(await workflowCode({}), histories())) {
     replayed++;
-    if (error) problems.push(`${workflowId} does not replay: ${error.message}`);
+    if (!error) continue;
+    const file = path.join(tmpdir(), `dws-history-${runId}.json`);
+    writeFileSync(file, historyToJSON(byRun.get(runId).history));
+    problems.push(`${file} does not replay: ${error.message}`);
   }
   return { replayed, setbacks, problems };
 }
