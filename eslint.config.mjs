@@ -9,6 +9,7 @@ const layers = {
   client: ['protocol', 'storage', 'archive'],
   workflows: ['protocol'],
   activities: ['protocol', 'backends', 'storage', 'archive', 'permissions'],
+  'activities/clients': ['protocol', 'client', 'storage'],
   'activities/tasks': ['protocol', 'client', 'storage'],
   'activities/batches': ['protocol', 'client', 'storage'],
   backends: ['protocol', 'archive'],

@@ -29,7 +29,6 @@ export interface Requests {
   listCalls(): CallRecord[];
   getInstructions(): string;
   readFile(path: string): Uint8Array;
-
   writeFile(path: string, text: string): void;
   listSkills(): Skill[];
   removeSkill(name: string): void;

@@ -1,7 +1,7 @@
 import { Runtime, Worker, type NativeConnection } from '@temporalio/worker';
 import { createActivities } from '../activities/index.js';
-import { createClientActivities } from '../activities/tasks/index.js';
-import { createOperatorActivities } from '../activities/tasks/operator.js';
+import { createClientActivities } from '../activities/clients/index.js';
+import { createOperatorActivities } from '../activities/clients/operator.js';
 import { registerSearchAttributes } from '../client/search-attributes.js';
 import { CALL_BLOBS } from '../protocol/blobs.js';
 import { messageOf } from '../protocol/errors.js';

@@ -19,7 +19,7 @@ import { hasCode, messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
 import { keepCopy, putDocument, readDocument } from '../../storage/batches.js';
 import type { Storage } from '../../storage/index.js';
-import { channelTo, clientActivity, type Surroundings } from '../tasks/edge.js';
+import { channelTo, clientActivity, type Surroundings } from '../clients/edge.js';
 
 /** Their calls have fixed ids, so an activity that is retried after an outage attaches to them, and runs nothing twice. */
 export function attemptActivities(

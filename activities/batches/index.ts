@@ -6,7 +6,7 @@ import {
 } from '../../protocol/batches.js';
 import type { BlobRef } from '../../protocol/blobs.js';
 import { latestEntries, putDocument, readDocument, taskPages } from '../../storage/batches.js';
-import { clientActivity, type Surroundings } from '../tasks/edge.js';
+import { clientActivity, type Surroundings } from '../clients/edge.js';
 import { attemptActivities } from './attempts.js';
 import { awaitJob } from './await-job.js';
 

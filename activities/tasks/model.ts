@@ -6,7 +6,7 @@ import {
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { TaskRun } from '../../protocol/task-steps.js';
 import type { TokenUsage } from '../../protocol/tasks.js';
-import { RetryLater } from './edge.js';
+import { RetryLater } from '../clients/edge.js';
 import { loadModel, resolveModel, type ModelAccess } from './providers.js';
 
 export type Generated = Pick<LanguageModelV3GenerateResult, 'content'> & {

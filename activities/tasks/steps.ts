@@ -7,7 +7,7 @@ import { EVENT_CHARS } from '../../protocol/tasks.js';
 import { ask } from './ask.js';
 import { summarize, summaryNote } from './compaction.js';
 import { Conversation, userMessage } from './conversation.js';
-import { channelTo, clientActivity, type Surroundings } from './edge.js';
+import { channelTo, clientActivity, type Surroundings } from '../clients/edge.js';
 import { openModel } from './model.js';
 import { textOf } from './prompt.js';
 import type { ModelAccess } from './providers.js';

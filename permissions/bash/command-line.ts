@@ -150,24 +150,18 @@ class Reader {
     switch (node.type) {
       case 'Script':
         if (node.errors?.[0]) this.doubt(`The command cannot be parsed: ${quote(node.errors[0].message)}`);
-        {
-          this.nested(() => forEachChild(node, this.visit));
-          return;
-        }
-      case 'AndOr': {
+        this.nested(() => forEachChild(node, this.visit));
+        return;
+      case 'AndOr':
         this.andOr(node);
         return;
-      }
-      case 'Command': {
+      case 'Command':
         this.command(node);
         return;
-      }
       case 'Redirected':
         node.redirects.forEach(this.visit);
-        {
-          this.visit(node.command);
-          return;
-        }
+        this.visit(node.command);
+        return;
       case 'Redirect':
         this.redirect(node);
         break;
@@ -242,9 +236,7 @@ class Reader {
       this.doubt(TOO_LONG);
       return;
     }
-    if (assignments.some(({ text }) => delayedCode.test(text))) {
-      this.doubt(RUNS_LATER);
-    }
+    if (assignments.some(({ text }) => delayedCode.test(text))) this.doubt(RUNS_LATER);
     const changed = bare.changed || assignments.some(({ text }) => !harmlessVariable.test(text));
     const command = { ...bare, lead: [...bare.lead, ...assignments], changed };
     const [name] = command.words;
@@ -281,10 +273,9 @@ class Reader {
         this.run(inner, assignments, inputs);
         return;
       }
-      case 'script': {
+      case 'script':
         this.within({ changed }, () => this.script(handover.source));
         return;
-      }
       case 'commands':
         for (const inner of handover.commands) {
           this.run({ words: inner, lead: [], changed, directories: [undefined] }, [], []);
@@ -292,20 +283,14 @@ class Reader {
         return;
       case 'input':
         this.doubt(unclear);
-        {
-          this.within({ guessed: true }, () => inputs.forEach((input) => this.script(input)));
-          return;
-        }
+        this.within({ guessed: true }, () => inputs.forEach((input) => this.script(input)));
+        return;
       case 'unclear':
         this.doubt(unclear);
-        {
-          this.guess(words);
-          return;
-        }
-      case 'arguments': {
         this.guess(words);
         return;
-      }
+      case 'arguments':
+        this.guess(words);
     }
   }
 

@@ -2,13 +2,12 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { Channel } from '../../client/channel.js';
 import type { Session } from '../../client/session.js';
-import { Turns } from '../../client/turns.js';
 import { workspaceId } from '../../protocol/fields.js';
 import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
 import { parse } from '../../protocol/parse.js';
 
 /** What the client activities of one worker share. */
-export type Surroundings = Pick<Session, 'taskQueue' | 'storage'>;
+export type Surroundings = Pick<Session, 'taskQueue' | 'storage' | 'turns'>;
 
 /** An outage whose end is known. */
 export class RetryLater extends WorkspaceError {
@@ -38,6 +37,7 @@ export function clientActivity<Input, Output>(
       return await work(input, {
         taskQueue: around.taskQueue,
         storage: around.storage,
+        turns: around.turns,
         client: context.client,
         address: "the worker's address",
         outageTimeoutMs: 60_000,
@@ -45,7 +45,6 @@ export function clientActivity<Input, Output>(
           context.log.warn(message);
         },
         signal,
-        turns: new Turns(),
       });
     } catch (error) {
       if (signal.aborted) throw signal.reason;
