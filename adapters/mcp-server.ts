@@ -23,10 +23,12 @@ export async function serveWorkspace(
   version: string,
 ): Promise<void> {
   const { toolsRevision } = await workspace.status();
+  // Only these name the skills. A workspace that is closed for now is served without them.
+  const instructions = await workspace.getInstructions().catch(() => undefined);
   // The tools come with JSON Schemas and change under us, which only the SDK's lower level allows for.
   const { server } = new McpServer(
     { name: 'durable-workspace', version },
-    { capabilities: { tools: { listChanged: true } } },
+    { capabilities: { tools: { listChanged: true } }, instructions },
   );
   const running = new Set<Promise<unknown>>();
 

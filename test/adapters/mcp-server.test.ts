@@ -69,6 +69,14 @@ test('tells of a tool that another client added', async () => {
   expect((await client.listTools()).tools.map(({ name }) => name)).toContain('Skill');
 });
 
+test("names the workspace's skills in its instructions", async () => {
+  await workspace.addSkill(writeTree(rig.newDir(), { 'SKILL.md': skillText('mail', 'Sorts mail') }));
+  const later = await connect();
+  const instructions = later.getInstructions();
+  await later.close();
+  expect(instructions).toContain('Sorts mail');
+});
+
 test('kills a command whose call is cancelled', async () => {
   const controller = new AbortController();
   const pid = await startSleeper(client, { signal: controller.signal });
