@@ -1,4 +1,7 @@
 import type { Command } from 'commander';
+import type { Workspace } from '../../client/index.js';
+import { WorkspaceError } from '../../protocol/errors.js';
+import type { PermissionRule } from '../../protocol/permissions.js';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
 import { note, printList, type JsonFlag } from '../print.js';
 
@@ -34,15 +37,22 @@ export function approvals(program: Command): void {
       .option('--rule <pattern>', `also ${behavior} this tool's calls that match, from now on`)
       .action((id: string, callId: string, { by, reason, rule: pattern, ...flags }: AnswerFlags) =>
         withWorkspace(id, flags, async (workspace) => {
-          const waiting = pattern === undefined ? [] : await workspace.listApprovals();
-          const tool = waiting.find((approval) => approval.callId === callId)?.tool;
           const rule =
-            tool === undefined
-              ? undefined
-              : { tool, pattern: pattern === '*' ? undefined : pattern, behavior };
+            pattern === undefined ? undefined : await ruleFor(workspace, callId, pattern, behavior);
           await workspace[verb](callId, { by, reason, rule });
           note(`Call "${callId}" is ${done}.`);
         }),
       );
   }
+}
+
+async function ruleFor(
+  workspace: Workspace,
+  callId: string,
+  pattern: string,
+  behavior: PermissionRule['behavior'],
+): Promise<PermissionRule> {
+  const approval = (await workspace.listApprovals()).find((waiting) => waiting.callId === callId);
+  if (approval) return { tool: approval.tool, pattern: pattern === '*' ? undefined : pattern, behavior };
+  throw new WorkspaceError('not_found', `No call "${callId}" is waiting for approval, so no rule was added.`);
 }

@@ -49,10 +49,14 @@ test('an ask waits through a pause, a rollover and a killed worker, and then run
 test('an answer may add a rule, and may come from the CLI, a signal or the callback', async () => {
   const ws = await open({});
   const first = bash(ws, 'touch a');
-  expect(await cliOf(rig)(['approve', ws.id, (await asked(ws)).callId, '--rule', 'touch:*'])).toMatchObject({
-    code: 0,
-  });
+  const { callId } = await asked(ws);
+  const approve = (pattern) => cliOf(rig)(['approve', ws.id, callId, '--rule', pattern]);
+  expect(await approve('touch:*')).toMatchObject({ code: 0 });
   await first;
+  expect(await approve('rm:*')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no rule was added'),
+  });
   await sh(ws, 'touch b');
 
   const removal = bash(ws, 'rm a');
