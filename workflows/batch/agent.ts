@@ -5,6 +5,8 @@ import { TASK_WORKFLOW, taskWorkflowIdOf, type TaskInput, type TaskResult } from
 
 /** One timer would run on while every worker is away. Of a chain of them, an outage uses up only one. */
 const TICKS = 20;
+/** The server fires no timer in under a second, so many short ones would overrun. */
+const SHORTEST_TICK_MS = 5000;
 
 /** Runs a prompt as an agent task, which is cancelled after `timeoutMs`. */
 export async function runAgent(task: TaskInput, timeoutMs: number): Promise<Work & { lost: boolean }> {
@@ -22,8 +24,9 @@ export async function runAgent(task: TaskInput, timeoutMs: number): Promise<Work
   // It is awaited below, but may fail before that.
   result.catch(() => undefined);
 
-  for (let tick = 0; tick < TICKS && !progress.ended; tick++) {
-    await condition(() => progress.ended, Math.ceil(timeoutMs / TICKS));
+  const tickMs = Math.max(Math.ceil(timeoutMs / TICKS), SHORTEST_TICK_MS);
+  for (let leftMs = timeoutMs; leftMs > 0 && !progress.ended; leftMs -= tickMs) {
+    await condition(() => progress.ended, Math.min(tickMs, leftMs));
   }
   const timedOut = !progress.ended;
   if (timedOut) scope.cancel();
