@@ -49,12 +49,13 @@ function bar(): Display {
 }
 
 function lines(): Display {
-  let shownAt = 0;
+  let shown = { line: '', at: 0 };
   return {
     show(progress) {
-      if (Date.now() - shownAt < LINE_EVERY_MS) return;
-      shownAt = Date.now();
-      note(describe(progress));
+      const line = describe(progress);
+      if (line === shown.line || Date.now() - shown.at < LINE_EVERY_MS) return;
+      shown = { line, at: Date.now() };
+      note(line);
     },
   };
 }

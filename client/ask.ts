@@ -4,13 +4,14 @@ import type { Session } from './session.js';
 import { isPassing, isWithoutWorker, toWorkspaceError } from './temporal-errors.js';
 import { abortable, watched } from './watchdog.js';
 
-interface Asking {
+export interface Asking {
   /** Only warns of an outage, however long. */
   patient?: boolean;
   signal?: AbortSignal;
-  /** The caller's own words for an error that it expects. */
-  explain: (error: unknown) => WorkspaceError | undefined;
 }
+
+/** The caller's own words for an error that it expects. */
+type Explain = (error: unknown) => WorkspaceError | undefined;
 
 const RETRY_MS = 250;
 
@@ -19,7 +20,7 @@ export function ask<T>(
   session: Session,
   workflowId: string,
   request: () => Promise<T>,
-  asking: Asking,
+  asking: Asking & { explain: Explain },
 ): Promise<T> {
   const { client, address } = session;
   return watched(

@@ -57,10 +57,17 @@ export function checkBatch(given: BatchTask[], options: BatchOptions): CheckedBa
     'batch options',
   );
   const plan = { spec: checkSpec(spec), agent: checkAgent(tasks, agent) };
-  const hash = createHash('sha256').update(canonicalJson(plan));
-  for (const task of tasks) hash.update(canonicalJson(task));
   const resumption = { concurrency, maxAttempts, taskTimeoutMs, retryFailed };
-  return { tasks, plan, resumption, digest: hash.digest('hex') };
+  return { tasks, plan, resumption, digest: digestOf(tasks, options) };
+}
+
+/** Of the options as they were given. With their defaults, a release that adds one would no longer know the batch. */
+function digestOf(tasks: BatchTask[], options: BatchOptions): string {
+  const { spec, concurrency, maxAttempts, taskTimeoutMs, retryFailed, ...agent } = options;
+  const prompts = tasks.some(({ prompt }) => prompt !== undefined);
+  const hash = createHash('sha256').update(canonicalJson([withAbsolutePaths(spec), prompts ? agent : {}]));
+  for (const task of tasks) hash.update(canonicalJson(task));
+  return hash.digest('hex');
 }
 
 function checkSpec(given: WorkspaceSpec): Spec {

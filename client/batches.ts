@@ -17,15 +17,17 @@ import type { BlobRef } from '../protocol/blobs.js';
 import { fromErrorData, hasCode, WorkspaceError } from '../protocol/errors.js';
 import { STATUS_QUERY } from '../protocol/names.js';
 import { parse } from '../protocol/parse.js';
-import { ask } from './ask.js';
+import { ask, type Asking } from './ask.js';
 import { checkBatch, storeBatch, type BatchOptions, type CheckedBatch } from './batch-input.js';
 import { readResults, type BatchResult } from './batch-results.js';
+import { troubleOf } from './batch-trouble.js';
+import { isRunning } from './descriptions.js';
 import { checkOptions } from './options.js';
 import type { Session } from './session.js';
 
 const POLL_MS = 500;
 /** A batch that has stood still for this long is asked why. */
-const STALLED_MS = 10_000;
+const STALLED_MS = 3000;
 
 /** A handle on a batch. It holds no state, and dropping it only detaches. Its methods throw `not_found` for no batch. */
 export class Batch {
@@ -80,11 +82,13 @@ export class Batch {
       await sleep(POLL_MS);
       const before = status;
       status = await this.query<BatchStatus>(STATUS_QUERY, { signal, patient: true });
-      if (status.running.join() !== before.running.join()) movedAt = Date.now();
+      if (status.running.join() !== before.running.join()) [movedAt, warned] = [Date.now(), undefined];
       else if (Date.now() - movedAt > STALLED_MS) {
         movedAt = Date.now();
-        const trouble = await this.troubleOf(status.running[0]);
-        if (trouble && trouble !== warned) this.session.warn(`${trouble} Still trying.`);
+        const trouble = await troubleOf(this.session.client, this.handle.workflowId, status.running[0]);
+        // A workspace that gives up adds its advice to the same words, and is then asked again.
+        if (!trouble || (warned && trouble.startsWith(warned))) continue;
+        this.session.warn(`${trouble} Still trying.`);
         warned = trouble;
       }
     }
@@ -133,23 +137,15 @@ export class Batch {
   }
 
   private async identity(asking: Asking = {}): Promise<BatchIdentity> {
-    const { status, memo } = await this.ask(() => this.handle.describe(), asking);
-    if (status.name !== 'RUNNING' && status.name !== 'CONTINUED_AS_NEW') throw this.notFound();
-    return memo?.[BATCH_MEMO] as BatchIdentity;
+    const description = await this.ask(() => this.handle.describe(), asking);
+    if (!isRunning(description)) throw this.notFound();
+    return description.memo?.[BATCH_MEMO] as BatchIdentity;
   }
 
   /** A workflow that has ended still answers queries, with what is no longer true. */
   private async query<Reply>(name: string, asking: Asking = {}): Promise<Reply> {
     await this.identity(asking);
     return this.ask(() => this.handle.query<Reply>(name), asking);
-  }
-
-  /** The outage that a task is waiting out, if any. */
-  private async troubleOf(workflowId = this.handle.workflowId): Promise<string | undefined> {
-    const job = this.session.client.workflow.getHandle(workflowId);
-    const description = await this.ask(() => job.describe()).catch(() => undefined);
-    const failure = description?.raw.pendingActivities?.[0]?.lastFailure;
-    return (failure?.applicationFailureInfo && failure.message) ?? undefined;
   }
 
   private async ask<T>(request: () => Promise<T>, asking: Asking = {}): Promise<T> {
@@ -171,9 +167,4 @@ export class Batch {
       `There is no batch "${this.id}". It may have been deleted, or have expired.`,
     );
   }
-}
-
-interface Asking {
-  patient?: boolean;
-  signal?: AbortSignal;
 }

@@ -24,6 +24,7 @@ import {
 } from '../protocol/tasks.js';
 import { ask } from './ask.js';
 import type { Channel } from './channel.js';
+import { isRunning, retryingIn } from './descriptions.js';
 import { isWorkflowGone } from './temporal-errors.js';
 
 /** The default `id` is a new one. */
@@ -31,7 +32,7 @@ export type TaskOptions = Omit<TaskInput, 'workspaceId' | 'id'> & { id?: string 
 
 export interface TaskStatus extends Pick<TaskResult, 'steps' | 'usage'> {
   status: 'running' | TaskResult['status'];
-  /** Why the step that is running has to be tried again, such as a rate limit. */
+  /** Why the current step waits to be tried again, such as a rate limit. */
   retrying?: string;
 }
 
@@ -56,7 +57,10 @@ export class Task {
   static async run(channel: Channel, options: TaskOptions): Promise<Task> {
     const given = { ...options, workspaceId: channel.id };
     const input = parseTask({ ...given, id: given.id ?? `task-${randomBytes(4).toString('hex')}` });
-    const digest = createHash('sha256').update(canonicalJson(input)).digest('hex');
+    // Without the defaults, so that a release that adds or changes one still knows the task.
+    const digest = createHash('sha256')
+      .update(canonicalJson({ ...given, id: input.id }))
+      .digest('hex');
     const task = new Task(channel, input.id);
     const { memo } = await task.describe().catch(async (error: unknown) => {
       if (!hasCode(error, 'not_found')) throw error;
@@ -82,8 +86,7 @@ export class Task {
       return { status, steps, usage };
     }
     const { steps, usage } = await this.ask(() => this.progress(Number.MAX_SAFE_INTEGER));
-    const failed = description.raw.pendingActivities?.find(({ lastFailure }) => lastFailure);
-    return { status: 'running', steps, usage, retrying: failed?.lastFailure?.message ?? undefined };
+    return { status: 'running', steps, usage, retrying: retryingIn(description) };
   }
 
   /** Stops the task, kills its running command, and waits for the result. A task that has ended keeps its own. */
@@ -156,6 +159,3 @@ export class Task {
     });
   }
 }
-
-const isRunning = ({ status }: { status: { name: string } }) =>
-  status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW';

@@ -11,6 +11,8 @@ export const BATCH_WORKFLOW = 'dwsBatch';
 /** The memo that holds a `BatchIdentity`, which can be read without a worker. */
 export const BATCH_MEMO = 'dwsBatch';
 export const LEDGER_QUERY = 'ledger';
+/** To a job, for the workspace of its current attempt. */
+export const WORKSPACE_ID_QUERY = 'workspaceId';
 
 export const batchId = workspaceId;
 export const batchWorkflowIdOf = (id: string) => `dws-batch:${id}`;

@@ -40,6 +40,8 @@ export const taskSettings = z.strictObject({
   maxTokens: count.optional(),
   /** Of one answer. The default is the provider's. */
   maxOutputTokens: count.optional(),
+  /** How often one request is repeated while the provider is down. A rate limit never ends a task. */
+  maxModelRetries: z.int().min(0).default(100),
   /** The size of the model's context. */
   contextTokens: count.default(128_000),
   /** Old messages are summarized once the context is this full. */

@@ -3,7 +3,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { Channel } from '../../client/channel.js';
 import type { Session } from '../../client/session.js';
 import { workspaceId } from '../../protocol/fields.js';
-import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
+import { toErrorData, WorkspaceError, type ErrorCode } from '../../protocol/errors.js';
 import { parse } from '../../protocol/parse.js';
 
 /** What the client activities of one worker share. */
@@ -18,6 +18,9 @@ export class RetryLater extends WorkspaceError {
     super('model_unavailable', message);
   }
 }
+
+/** An outage that has been waited on for long enough. */
+export class GaveUp extends WorkspaceError {}
 
 const HEARTBEAT_MS = 1000;
 
@@ -52,7 +55,7 @@ export function clientActivity<Input, Output>(
       throw ApplicationFailure.create({
         message,
         type: code,
-        nonRetryable: code !== 'no_worker' && !code.endsWith('_unavailable'),
+        nonRetryable: error instanceof GaveUp || !isOutage(code),
         nextRetryDelay: error instanceof RetryLater ? error.delayMs : undefined,
       });
     } finally {
@@ -60,6 +63,9 @@ export function clientActivity<Input, Output>(
     }
   };
 }
+
+const isOutage = (code: ErrorCode) =>
+  code === 'no_worker' || code === 'no_capacity' || code.endsWith('_unavailable');
 
 export function channelTo(session: Session, id: string): Channel {
   return new Channel(session, parse(workspaceId, id, 'workspace id'));

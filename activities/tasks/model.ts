@@ -3,10 +3,11 @@ import {
   type LanguageModelV3CallOptions,
   type LanguageModelV3GenerateResult,
 } from '@ai-sdk/provider';
+import { Context } from '@temporalio/activity';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { TaskRun } from '../../protocol/task-steps.js';
 import type { TokenUsage } from '../../protocol/tasks.js';
-import { RetryLater } from '../clients/edge.js';
+import { GaveUp, RetryLater } from '../clients/edge.js';
 import { loadModel, resolveModel, type ModelAccess } from './providers.js';
 
 export type Generated = Pick<LanguageModelV3GenerateResult, 'content'> & {
@@ -45,12 +46,12 @@ export async function openModel(
     } catch (error) {
       // Some providers quote the key that they refuse, and this message goes into history.
       const said = provider.apiKey ? messageOf(error).replaceAll(provider.apiKey, '[key]') : messageOf(error);
-      throw explain(error, task.model, said.slice(0, 1000));
+      throw explain(error, task, said.slice(0, 1000));
     }
   };
 }
 
-function explain(error: unknown, model: string, said: string): WorkspaceError {
+function explain(error: unknown, { model, maxModelRetries }: TaskRun, said: string): WorkspaceError {
   if (!APICallError.isInstance(error)) return new WorkspaceError('model_failed', `${model} failed: ${said}`);
   const { statusCode, responseHeaders = {}, responseBody = '' } = error;
   const message = `${model} ${statusCode ? `answered ${statusCode}` : 'did not answer'}: ${said}`;
@@ -63,6 +64,12 @@ function explain(error: unknown, model: string, said: string): WorkspaceError {
   // OpenAI answers 429 to an account without credit too, which no wait mends.
   const unpaid = /"type":\s*"insufficient_quota"/.test(responseBody) && model.startsWith('openai:');
   if (!error.isRetryable || unpaid) return new WorkspaceError('model_failed', message);
+  if (statusCode !== 429 && Context.current().info.attempt > maxModelRetries) {
+    return new GaveUp(
+      'model_unavailable',
+      `${message} Gave up after ${maxModelRetries} retries (maxModelRetries).`,
+    );
+  }
   const delayMs = retryAfterMs(responseHeaders);
   return delayMs > 0
     ? new RetryLater(`${message} It asks for a wait of ${Math.ceil(delayMs / 1000)} s.`, delayMs)

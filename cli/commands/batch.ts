@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import { checkBatch } from '../../client/batch-input.js';
 import type { Batch, BatchOptions, BatchStatus } from '../../client/index.js';
 import { hasCode } from '../../protocol/errors.js';
+import { addAgentFlags, agentFromFlags, type AgentFlags } from '../agent-flags.js';
 import { batchOfResults, prepareResults, writeResults } from '../batch-results.js';
 import { withWorkspaces, type ConnectionFlags } from '../connect.js';
 import { exitCodes, UsageError } from '../errors.js';
@@ -12,16 +13,12 @@ import { interruptedBy } from '../signals.js';
 import { addSpecFlags, specFromFlags, type SpecFlags } from '../spec-flags.js';
 import { readTaskFile } from '../task-file.js';
 
-interface Flags extends SpecFlags, ConnectionFlags {
+interface Flags extends SpecFlags, AgentFlags, ConnectionFlags {
   out?: string;
   id?: string;
   concurrency?: number;
   maxAttempts?: number;
   taskTimeout?: number;
-  model?: string;
-  baseUrl?: string;
-  maxSteps?: number;
-  maxTokens?: number;
   retryFailed?: boolean;
   restart?: boolean;
   check?: boolean;
@@ -45,10 +42,6 @@ export function batch(program: Command): void {
     .option('--concurrency <count>', 'how many tasks run at once (default: 4)', positiveInteger)
     .option('--max-attempts <count>', 'how often to try a task (default: 1)', positiveInteger)
     .option('--task-timeout <time>', 'fail an attempt after this long, such as 10m (default: 1h)', durationMs)
-    .option('--model <provider:name>', 'the model for tasks that have a prompt')
-    .option('--base-url <url>', 'an OpenAI-compatible endpoint for that model')
-    .option('--max-steps <count>', "the most steps for one attempt's agent (default: 100)", positiveInteger)
-    .option('--max-tokens <count>', "the most tokens for one attempt's agent", positiveInteger)
     .option('--retry-failed', 'run the tasks that failed again')
     .addOption(
       new Option('--restart', 'delete the results so far, and run every task').conflicts('retryFailed'),
@@ -61,7 +54,7 @@ export function batch(program: Command): void {
         'cancel',
       ),
     );
-  addSpecFlags(command).action(run);
+  addSpecFlags(addAgentFlags(command)).action(run);
 }
 
 async function run(file: string | undefined, flags: Flags): Promise<void> {
@@ -78,8 +71,10 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
 
   await withWorkspaces(flags, async (workspaces) => {
     const handle = workspaces.getBatch(id);
-    if (flags.cancel) await handle.cancel();
-    else if (input) {
+    if (flags.cancel) {
+      note('Cancelling. This waits until the sandboxes are gone.');
+      await handle.cancel();
+    } else if (input) {
       if (flags.restart) await handle.delete().catch(ignoreMissing);
       await workspaces.runBatch(id, input.tasks, input.options);
     }
@@ -90,10 +85,13 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
 async function readInput(file: string, flags: Flags) {
   const { tasks, ignored } = await readTaskFile(file);
   if (ignored.length > 0) warn(`Ignoring the fields ${oneLine(JSON.stringify(ignored.slice(0, 20)))}.`);
-  const { concurrency, maxAttempts, model, baseUrl, maxSteps, maxTokens, retryFailed } = flags;
+  const { concurrency, maxAttempts, retryFailed } = flags;
   const options: BatchOptions = {
-    ...{ concurrency, maxAttempts, retryFailed, taskTimeoutMs: flags.taskTimeout },
-    ...{ model, baseUrl, maxSteps, maxTokens },
+    ...agentFromFlags(flags),
+    concurrency,
+    maxAttempts,
+    retryFailed,
+    taskTimeoutMs: flags.taskTimeout,
     spec: await specFromFlags(flags),
   };
   return { tasks, options, digest: checkBatch(tasks, options).digest };
@@ -113,7 +111,7 @@ function ignoreMissing(error: unknown): void {
   if (!hasCode(error, 'not_found')) throw error;
 }
 
-async function follow(handle: Batch, { out }: Flags): Promise<void> {
+async function follow(handle: Batch, { out, cancel }: Flags): Promise<void> {
   const signal = interruptedBy(
     ['SIGINT', 'SIGTERM'],
     `The batch goes on. Run this again to follow it, or stop it with: dws batch --cancel --id ${handle.id}`,
@@ -146,7 +144,7 @@ async function follow(handle: Batch, { out }: Flags): Promise<void> {
   if (status.state === 'stopped') note('The batch was cancelled. Run it again to do the rest.');
   else if (!seen.running) note('It had finished already. To run every task again, add --restart.');
   if (status.failed > 0) note('To run the failed tasks again, add --retry-failed.');
-  if (status.succeeded < status.total) process.exitCode = exitCodes.failed;
+  if (!cancel && status.succeeded < status.total) process.exitCode = exitCodes.failed;
 }
 
 function tally({ total, succeeded, failed, running }: BatchStatus): string {

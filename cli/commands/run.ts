@@ -4,21 +4,15 @@ import { text as readAll } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Task, TaskEvent, TaskResult, Workspace } from '../../client/index.js';
+import { addAgentFlags, agentFromFlags, type AgentFlags } from '../agent-flags.js';
 import { withWorkspace, type ConnectionFlags } from '../connect.js';
 import { exitCodes, UsageError } from '../errors.js';
-import { hostPath, positiveInteger } from '../flags.js';
+import { hostPath } from '../flags.js';
 import { note, oneLine, print, printJson, type JsonFlag } from '../print.js';
 import { interruptedBy } from '../signals.js';
 
-interface Flags extends ConnectionFlags, JsonFlag {
+interface Flags extends AgentFlags, ConnectionFlags, JsonFlag {
   task?: string;
-  model?: string;
-  baseUrl?: string;
-  systemPrompt?: string;
-  maxSteps?: number;
-  maxTokens?: number;
-  maxOutputTokens?: number;
-  contextTokens?: number;
   transcript?: string;
   detach?: boolean;
   cancel?: boolean;
@@ -29,19 +23,13 @@ const LOOK_MS = 1000;
 const RESULT_CHARS = 200;
 
 export function run(program: Command): void {
-  program
+  const command = program
     .command('run')
     .description('have a model work on a task in a workspace, or attach to a task')
     .argument('<id>')
-    .argument('[prompt]', 'what to do, or - for standard input; without it, attach to --task')
-    .option('--model <provider:name>', 'such as dashscope:qwen-plus, openai:NAME or anthropic:NAME')
-    .option('--base-url <url>', 'an OpenAI-compatible endpoint; --model is then only the name')
+    .argument('[prompt]', 'what to do, or - for standard input; without it, attach to --task');
+  addAgentFlags(command)
     .option('--task <id>', 'with an id that was used before, attach and start nothing')
-    .option('--system-prompt <text>', "comes before the workspace's instructions")
-    .option('--max-steps <n>', 'fail after this many answers (default: 100)', positiveInteger)
-    .option('--max-tokens <n>', 'fail after this many tokens in all', positiveInteger)
-    .option('--max-output-tokens <n>', 'the most for one answer', positiveInteger)
-    .option('--context-tokens <n>', "the size of the model's context (default: 128000)", positiveInteger)
     .option('--transcript <file>', 'at the end, write every message there as JSON lines', hostPath)
     .option('--detach', "print the task's id, and do not wait")
     .option('--cancel', 'cancel --task, and kill its running command')
@@ -62,16 +50,7 @@ export function run(program: Command): void {
 }
 
 async function open(workspace: Workspace, prompt: string | undefined, flags: Flags): Promise<Task> {
-  const {
-    task: id,
-    model,
-    baseUrl,
-    systemPrompt,
-    maxSteps,
-    maxTokens,
-    maxOutputTokens,
-    contextTokens,
-  } = flags;
+  const { task: id, model } = flags;
   if (flags.detach && (flags.cancel ?? flags.transcript))
     throw new UsageError('--detach does not wait, so it cannot go with --cancel or --transcript.');
   if (prompt === undefined) {
@@ -80,8 +59,8 @@ async function open(workspace: Workspace, prompt: string | undefined, flags: Fla
   }
   if (flags.cancel) throw new UsageError('--cancel takes --task, and no prompt.');
   if (model === undefined) throw new UsageError('Name a model, such as --model dashscope:qwen-plus.');
-  const settings = { id, model, baseUrl, systemPrompt, maxSteps, maxTokens, maxOutputTokens, contextTokens };
-  return workspace.runTask({ ...settings, prompt: prompt === '-' ? await readAll(process.stdin) : prompt });
+  const text = prompt === '-' ? await readAll(process.stdin) : prompt;
+  return workspace.runTask({ ...agentFromFlags(flags), id, model, prompt: text });
 }
 
 /** Undefined after Ctrl-C. */
@@ -107,20 +86,23 @@ async function attach(workspace: Workspace, task: Task): Promise<TaskResult | un
   return Promise.race([follow(), once(ctrlC, 'abort').then(() => undefined)]).finally(() => over.abort());
 }
 
-/** Neither a retry nor an approval is a step of the task, so they have no events. */
+/** Retries, outages and approvals are no steps of the task, so they have no events. */
 async function tellOfWaits(workspace: Workspace, task: Task, signal: AbortSignal): Promise<void> {
-  for (let told: string[] = []; ;) {
+  for (const told = new Set<string>(); ;) {
     await sleep(LOOK_MS, undefined, { signal });
-    const both = await Promise.all([task.status(), workspace.listApprovals()]).catch(() => undefined);
+    const both = await Promise.all([task.status(), workspace.status()]).catch(() => undefined);
     if (!both || signal.aborted) continue;
-    const [{ retrying }, approvals] = both;
+    const [{ retrying, steps }, { approvals, outage }] = both;
     const waits = approvals.map(
       ({ callId, tool, input }) =>
         `Waiting for approval: ${tool} ${JSON.stringify(input)}. Answer with: dws approve|deny ${workspace.id} ${callId}`,
     );
-    if (retrying) waits.push(`Retrying: ${retrying}`);
-    for (const wait of waits) if (!told.includes(wait)) note(oneLine(wait));
-    told = waits;
+    const trouble = retrying ?? outage?.message;
+    if (trouble) waits.push(`[${steps}] Retrying: ${trouble}`);
+    for (const wait of waits.filter((wait) => !told.has(wait))) {
+      told.add(wait);
+      note(oneLine(wait));
+    }
   }
 }
 

@@ -169,13 +169,3 @@ test('an id stands for its tasks until the batch is deleted', async () => {
   expect(stored()).toEqual(before);
   await expect(batch.status()).rejects.toMatchObject({ code: 'not_found' });
 });
-
-test.each([
-  [[{ id: 'a', prompt: 'Hi' }], {}, 'needs a model'],
-  [[{ id: 'a' }], {}, 'tasks[0]: Invalid task: give either a prompt or a command'],
-  [[{ id: 'a', command: 'ls' }], { concurency: 2 }, 'did you mean "concurrency"'],
-  [[{ id: 'a', command: 'ls' }], { spec: { backend: { type: 'local', workdir: 'w' } } }, 'cannot share'],
-  [[{ id: 'a', command: 'ls' }], { spec: { backend: { type: 'docker', hostWorkdir: 'w' } } }, 'cannot share'],
-])('refuses %j with %j', async (tasks, options, message) => {
-  await expect(start(tasks, options)).rejects.toThrow(message);
-});

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { cliOf } from '../support/cli.js';
+import { isAlive } from '../support/processes.js';
 import { awaitFile, useRig } from '../support/rig.js';
 import { until } from '../support/until.js';
 import { expectNoWorkspaces } from './helpers.js';
@@ -72,6 +73,25 @@ test('a finished batch is only reported, unless it is told to retry or to restar
     code: 0,
     stderr: expect.stringContaining(`from batch ${good.batch}`),
   });
+});
+
+test('it draws a bar on a terminal, and --cancel from elsewhere kills the running task', async () => {
+  const { cwd, lines } = project([
+    { id: 'quick', command: 'true' },
+    { id: 'slow', command: 'echo $$ > $D/pid; exec sleep 600' },
+  ]);
+  const terminal = { TERM: 'xterm', NODE_OPTIONS: '--import=data:text/javascript,process.stderr.isTTY=true' };
+  const args = ['batch', 'tasks.jsonl', '--env', `D=${cwd}`, '--id', 'barred'];
+  const follower = dws.start(args, { cwd, env: terminal });
+  await follower.printed(`[${'='.repeat(12)}${'-'.repeat(12)}] 1 of 2 done`);
+  const pid = await until(() => Number(lines('pid')[0]));
+
+  expect(await dws(['batch', '--cancel', '--id', 'barred'], { cwd })).toMatchObject({ code: 0 });
+  expect(isAlive(pid)).toBe(false);
+  const { code, stdout, stderr } = await follower.ended;
+  expect([code, JSON.parse(stdout).id]).toEqual([1, 'quick']);
+  expect(stderr).toContain('The batch was cancelled.');
+  await expectNoWorkspaces(rig);
 });
 
 test('it never writes the results over the tasks', async () => {

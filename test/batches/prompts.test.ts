@@ -33,9 +33,16 @@ test("an agent's work is verified, and each attempt keeps its transcript and its
 
 test('an agent is stopped at its timeout', async () => {
   const { model } = models.script([runs('sleep 600')]);
-  expect(await resultOf({ prompt: 'Wait.' }, { model, taskTimeoutMs: 1000 })).toMatchObject({
-    status: 'failed',
-    error: 'The agent timed out after 1000 ms.',
-  });
+  const result = await resultOf({ prompt: 'Wait.' }, { model, taskTimeoutMs: 1000 });
+  expect(result).toMatchObject({ status: 'failed', error: 'The agent timed out after 1000 ms.' });
+  expect(result.durationMs).toBeLessThan(18_000);
   await expectNoWorkspaces(rig);
+});
+
+test('whoever waits is told that the model is down', async () => {
+  const told = () => rig.warnings.some((warning) => /answered 503: Down.*Still trying/.test(warning));
+  const { model } = models.script(() =>
+    told() ? { text: 'Back.' } : { status: 503, headers: { 'retry-after': '1' }, message: 'Down.' },
+  );
+  expect(await resultOf({ prompt: 'Hi.' }, { model })).toMatchObject({ output: 'Back.', attempts: 1 });
 });

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { cliOf } from '../support/cli.js';
 import { runs, useModelServer } from '../support/model-server.js';
+import { isAlive } from '../support/processes.js';
 import { awaitFile, Rig, sh } from '../support/rig.js';
 import { skillText } from '../support/skills.js';
 import { until } from '../support/until.js';
@@ -150,8 +151,22 @@ describe('providers', () => {
     );
     expect(Number(lastFailure.applicationFailureInfo.nextRetryDelay.seconds)).toBe(3);
     expect(lastFailure.message).toContain('Slow down.');
+    expect((await task.status()).retrying).toContain('Slow down.');
     expect((await task.result()).status).toBe('succeeded');
     expect(requests).toHaveLength(2);
+  });
+
+  test('an outage is given up on after maxModelRetries, and a rate limit never', async () => {
+    const failure = (status) => ({ status, headers: { 'retry-after-ms': '1' }, message: 'Not now.' });
+    const [down, limited] = await Promise.all(
+      [503, 429].map((status) => finish([failure(status), failure(status), done], { maxModelRetries: 1 })),
+    );
+    expect(down.result.error).toEqual({
+      code: 'model_unavailable',
+      message: expect.stringMatching(/503: Not now.*maxModelRetries/),
+    });
+    expect(down.requests).toHaveLength(2);
+    expect(limited.result.status).toBe('succeeded');
   });
 
   test('a bad key fails at once, and is not repeated in the message', async () => {
@@ -285,6 +300,16 @@ test('dws run shows the work and a waiting approval, detaches on Ctrl-C, and att
     stderr: expect.stringContaining('< success'),
   });
   expect(readFileSync(file, 'utf8').trim().split('\n')).toHaveLength(3);
+});
+
+test('dws run --detach gives the id, with which --cancel kills the command', async () => {
+  const { model } = models.script([runs('echo $$ > detached; exec sleep 600')]);
+  const { id } = await dws.json(['run', workspace.id, 'Wait.', '--model', model, '--detach']);
+  const pid = await until(() => Number(readFileSync(inWorkdir('detached'), 'utf8')));
+  expect(await dws.json(['run', workspace.id, '--task', id, '--cancel'])).toMatchObject({
+    status: 'cancelled',
+  });
+  expect(isAlive(pid)).toBe(false);
 });
 
 test.each(['SIGKILL', 'SIGTERM'])(

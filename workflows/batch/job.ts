@@ -1,5 +1,18 @@
-import { CancellationScope, isCancellation, log, workflowInfo } from '@temporalio/workflow';
-import type { AttemptTarget, Job, LedgerEntry, Work } from '../../protocol/batches.js';
+import {
+  CancellationScope,
+  defineQuery,
+  isCancellation,
+  log,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import {
+  WORKSPACE_ID_QUERY,
+  type AttemptTarget,
+  type Job,
+  type LedgerEntry,
+  type Work,
+} from '../../protocol/batches.js';
 import type { BlobRef } from '../../protocol/blobs.js';
 import { hasCode } from '../../protocol/errors.js';
 import { fromFailure } from '../failures.js';
@@ -20,6 +33,7 @@ export async function dwsBatchJob(job: Job): Promise<LedgerEntry> {
   let attempts = 0;
   let losses = 0;
   for (const workspaceId of workspaceIdsOf(workflowInfo().workflowId, job.maxAttempts)) {
+    setHandler(defineQuery<string>(WORKSPACE_ID_QUERY), () => workspaceId);
     try {
       const ended = await attempt({ job, workspaceId }, entry.record, losses < FREE_LOSSES);
       if (ended === 'lost') losses++;
