@@ -1,9 +1,9 @@
-import type { Channel } from '../../client/channel.js';
+import { Readable } from 'node:stream';
 import { receive } from '../../client/attachments.js';
+import type { Channel } from '../../client/channel.js';
 import { changeState } from '../../client/lifecycle.js';
 import { perform } from '../../client/operations.js';
 import { Workspace } from '../../client/workspace.js';
-import { Readable } from 'node:stream';
 import {
   batchFolderOf,
   type BatchActivities,

@@ -46,10 +46,12 @@ export async function openModel(
     } catch (error) {
       // Some providers quote the key that they refuse, and this message goes into history.
       const said = provider.apiKey ? messageOf(error).replaceAll(provider.apiKey, '[key]') : messageOf(error);
-      throw explain(error, task, said.slice(0, 1000));
+      throw explain(error, task, asSentence(said.slice(0, 1000)));
     }
   };
 }
+
+const asSentence = (text: string) => text.trim().replace(/[^.!?]$/u, '$&.');
 
 function explain(error: unknown, { model, maxModelRetries }: TaskRun, said: string): WorkspaceError {
   if (!APICallError.isInstance(error)) return new WorkspaceError('model_failed', `${model} failed: ${said}`);

@@ -55,6 +55,7 @@ async function open(workspace: Workspace, prompt: string | undefined, flags: Fla
     throw new UsageError('--detach does not wait, so it cannot go with --cancel or --transcript.');
   if (prompt === undefined) {
     if (id === undefined) throw new UsageError('Give a prompt, or --task to attach to a task.');
+    if (flags.detach) throw new UsageError('--detach starts a task, so it needs a prompt.');
     return workspace.getTask(id);
   }
   if (flags.cancel) throw new UsageError('--cancel takes --task, and no prompt.');

@@ -230,9 +230,10 @@ describe('the context', () => {
   });
 
   test('stays out of history, which continues as new', async () => {
-    const script = (_, index) => (index < 44 ? { calls: [['Bash', `not json ${'x'.repeat(3000)}`]] } : done);
+    const calls = Array(6).fill(['Bash', `not json ${'x'.repeat(3000)}`]);
+    const script = (_, index) => (index < 13 ? { calls } : done);
     const { task, result, model } = await finish(script, { id: 'many' });
-    expect(result).toMatchObject({ status: 'succeeded', steps: 45 });
+    expect(result).toMatchObject({ status: 'succeeded', steps: 14 });
     const histories = await historiesOf(task);
     expect(histories).toHaveLength(2);
     const sizes = histories
@@ -240,9 +241,9 @@ describe('the context', () => {
       .map((event) => event.activityTaskScheduledEventAttributes)
       .filter((scheduled) => scheduled?.activityType.name === 'dwsTaskAsk')
       .map(({ input }) => input.payloads[0].data.length);
-    expect(sizes).toHaveLength(45);
+    expect(sizes).toHaveLength(14);
     expect(Math.max(...sizes)).toBeLessThan(sizes[1] + 20);
-    expect(await task.transcript()).toHaveLength(46);
+    expect(await task.transcript()).toHaveLength(15);
     expect(await (await workspace.runTask({ id: 'many', prompt: 'Do the job.', model })).result()).toEqual(
       result,
     );
@@ -310,6 +311,10 @@ test('dws run --detach gives the id, with which --cancel kills the command', asy
     status: 'cancelled',
   });
   expect(isAlive(pid)).toBe(false);
+  expect(await dws(['run', workspace.id, '--task', 'none', '--detach'])).toMatchObject({
+    code: 2,
+    stdout: '',
+  });
 });
 
 test.each(['SIGKILL', 'SIGTERM'])(
