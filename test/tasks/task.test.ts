@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { cliOf } from '../support/cli.js';
 import { runs, useModelServer } from '../support/model-server.js';
+import { isAlive } from '../support/processes.js';
 import { awaitFile, Rig, sh } from '../support/rig.js';
 import { skillText } from '../support/skills.js';
 import { until } from '../support/until.js';
@@ -150,8 +151,22 @@ describe('providers', () => {
     );
     expect(Number(lastFailure.applicationFailureInfo.nextRetryDelay.seconds)).toBe(3);
     expect(lastFailure.message).toContain('Slow down.');
+    expect((await task.status()).retrying).toContain('Slow down.');
     expect((await task.result()).status).toBe('succeeded');
     expect(requests).toHaveLength(2);
+  });
+
+  test('an outage is given up on after maxModelRetries, and a rate limit never', async () => {
+    const failure = (status) => ({ status, headers: { 'retry-after-ms': '1' }, message: 'Not now.' });
+    const [down, limited] = await Promise.all(
+      [503, 429].map((status) => finish([failure(status), failure(status), done], { maxModelRetries: 1 })),
+    );
+    expect(down.result.error).toEqual({
+      code: 'model_unavailable',
+      message: expect.stringMatching(/503: Not now.*maxModelRetries/),
+    });
+    expect(down.requests).toHaveLength(2);
+    expect(limited.result.status).toBe('succeeded');
   });
 
   test('a bad key fails at once, and is not repeated in the message', async () => {
@@ -215,9 +230,10 @@ describe('the context', () => {
   });
 
   test('stays out of history, which continues as new', async () => {
-    const script = (_, index) => (index < 44 ? { calls: [['Bash', `not json ${'x'.repeat(3000)}`]] } : done);
+    const calls = Array(6).fill(['Bash', `not json ${'x'.repeat(3000)}`]);
+    const script = (_, index) => (index < 13 ? { calls } : done);
     const { task, result, model } = await finish(script, { id: 'many' });
-    expect(result).toMatchObject({ status: 'succeeded', steps: 45 });
+    expect(result).toMatchObject({ status: 'succeeded', steps: 14 });
     const histories = await historiesOf(task);
     expect(histories).toHaveLength(2);
     const sizes = histories
@@ -225,9 +241,9 @@ describe('the context', () => {
       .map((event) => event.activityTaskScheduledEventAttributes)
       .filter((scheduled) => scheduled?.activityType.name === 'dwsTaskAsk')
       .map(({ input }) => input.payloads[0].data.length);
-    expect(sizes).toHaveLength(45);
+    expect(sizes).toHaveLength(14);
     expect(Math.max(...sizes)).toBeLessThan(sizes[1] + 20);
-    expect(await task.transcript()).toHaveLength(46);
+    expect(await task.transcript()).toHaveLength(15);
     expect(await (await workspace.runTask({ id: 'many', prompt: 'Do the job.', model })).result()).toEqual(
       result,
     );
@@ -285,6 +301,20 @@ test('dws run shows the work and a waiting approval, detaches on Ctrl-C, and att
     stderr: expect.stringContaining('< success'),
   });
   expect(readFileSync(file, 'utf8').trim().split('\n')).toHaveLength(3);
+});
+
+test('dws run --detach gives the id, with which --cancel kills the command', async () => {
+  const { model } = models.script([runs('echo $$ > detached; exec sleep 600')]);
+  const { id } = await dws.json(['run', workspace.id, 'Wait.', '--model', model, '--detach']);
+  const pid = await until(() => Number(readFileSync(inWorkdir('detached'), 'utf8')));
+  expect(await dws.json(['run', workspace.id, '--task', id, '--cancel'])).toMatchObject({
+    status: 'cancelled',
+  });
+  expect(isAlive(pid)).toBe(false);
+  expect(await dws(['run', workspace.id, '--task', 'none', '--detach'])).toMatchObject({
+    code: 2,
+    stdout: '',
+  });
 });
 
 test.each(['SIGKILL', 'SIGTERM'])(
