@@ -1,5 +1,6 @@
 import { KeeperClient } from '../backends/keeper-client.js';
 import type { Target } from '../protocol/activities.js';
+import { unlessAborted } from '../protocol/deadline.js';
 import { WorkspaceError } from '../protocol/errors.js';
 import { KEEPER_PROTOCOL } from '../protocol/keeper.js';
 import type { Host } from './host.js';
@@ -37,7 +38,7 @@ export class Links {
       clearTimeout(held.idleTimer);
       let keeper: KeeperClient | undefined;
       try {
-        keeper = await abortable(held.keeper, signal);
+        keeper = await unlessAborted(signal, held.keeper);
         return await work(keeper);
       } catch (error) {
         if (signal.aborted) throw error;
@@ -95,13 +96,4 @@ export class Links {
       throw error;
     }
   }
-}
-
-function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const abort = () => reject(signal.reason as Error);
-    signal.addEventListener('abort', abort);
-    void promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }

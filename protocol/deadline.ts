@@ -24,3 +24,13 @@ export async function withDeadline<T>(
     outer.removeEventListener('abort', abort);
   }
 }
+
+/** Stops waiting, and throws the reason, when `signal` aborts. The work itself goes on. */
+export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason as Error);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

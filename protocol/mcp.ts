@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { sha256 } from './blobs.js';
 import { durationMs, environment, plainText, secretRef } from './fields.js';
-import { limits } from './limits.js';
 
 /** Opens a secret reference in `.mcp`, where every value must be a string. */
 export const SECRET_MARK = '${secret:';
@@ -100,16 +98,6 @@ export const mcpHealth = z.object({
   error: z.string().max(5000).optional(),
 });
 export type McpHealth = z.infer<typeof mcpHealth>;
-
-/** What the keeper knows of its servers without asking them. */
-export const mcpInventory = z.object({
-  servers: z.array(mcpHealth).max(limits.mcpServers),
-  /** Changes exactly when the MCP tools do. */
-  toolsDigest: sha256,
-  /** About `.mcp` and the lists of tools. A server's error is not repeated here. */
-  warnings: z.array(z.string().max(500)).max(20),
-});
-export type McpInventory = z.infer<typeof mcpInventory>;
 
 const mcpStatus = z.object({
   ...fields,

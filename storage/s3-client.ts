@@ -1,12 +1,12 @@
 import type { S3 } from '@aws-sdk/client-s3';
-import { errnoOf, WorkspaceError } from '../protocol/errors.js';
+import { loadPeer } from '../protocol/peers.js';
 import type { S3Address } from './s3-url.js';
 
 /** A request fails once the server has been silent for this long. */
 export const IDLE_TIMEOUT_MS = 30_000;
 
 export async function createS3Client({ endpoint, region }: S3Address): Promise<S3> {
-  const { S3 } = await loadSdk();
+  const { S3 } = await loadPeer('@aws-sdk/client-s3', 'storage_failed', () => import('@aws-sdk/client-s3'));
   const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
   // A slow reader holds a socket, and must not make other requests queue behind it.
   const agent = { maxSockets: Infinity };
@@ -26,19 +26,6 @@ export async function createS3Client({ endpoint, region }: S3Address): Promise<S
       httpsAgent: agent,
     },
   });
-}
-
-async function loadSdk() {
-  try {
-    return await import('@aws-sdk/client-s3');
-  } catch (cause) {
-    if (!errnoOf(cause)?.endsWith('MODULE_NOT_FOUND')) throw cause;
-    throw new WorkspaceError(
-      'storage_failed',
-      'S3 storage needs the AWS SDK. Run: npm install @aws-sdk/client-s3',
-      { cause },
-    );
-  }
 }
 
 /** The parts of an SDK error that say what happened. An error of the network has no status. */

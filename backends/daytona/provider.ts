@@ -1,18 +1,11 @@
 import type * as Sdk from '@daytona/sdk' with { 'resolution-mode': 'import' };
 import type { SpecOf } from '../../protocol/backend-specs.js';
 import { WorkspaceError } from '../../protocol/errors.js';
+import { loadPeer } from '../../protocol/peers.js';
 import type { Sandbox } from '../backend.js';
 import type { Box } from '../remote/box.js';
 import { LABELS, settled, type Provider, type Rental, type RunningBox } from '../remote/provider.js';
-import {
-  allowedAddress,
-  keyFor,
-  loadSdk,
-  placesIn,
-  requester,
-  unless,
-  type Request,
-} from '../remote/service.js';
+import { allowedAddress, keyFor, placesIn, requester, unless, type Request } from '../remote/service.js';
 
 type DaytonaSandbox = Sandbox<SpecOf<'daytona'>>;
 
@@ -38,7 +31,7 @@ export async function reachDaytona(signal: AbortSignal, sandbox?: DaytonaSandbox
     const advice = 'Set DAYTONA_API_KEY for the worker, or backend.apiKey to { secret: "NAME" }.';
     throw new WorkspaceError('backend_failed', `There is no Daytona API key. ${advice}`);
   }
-  const { Daytona } = await loadSdk('@daytona/sdk', () => import('@daytona/sdk'));
+  const { Daytona } = await loadPeer('@daytona/sdk', 'backend_failed', () => import('@daytona/sdk'));
   // Without polling, each client holds a WebSocket open. Without a timeout, a request may take a day.
   const settings = { useDeprecatedPolling: true, requestTimeoutMs: SLOW.timeoutMs };
   const daytona = new Daytona({

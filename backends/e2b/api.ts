@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type * as Sdk from 'e2b';
-import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import { withDeadline } from '../../protocol/deadline.js';
+import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import { digestOf } from '../remote/provider.js';
 import type { Access } from './access.js';
 import { E2bBox } from './box.js';

@@ -3,7 +3,8 @@ import { homedir } from 'node:os';
 import path from 'node:path';
 import type * as k8s from '@kubernetes/client-node';
 import type { SpecOf } from '../../protocol/backend-specs.js';
-import { errnoOf, messageOf, WorkspaceError } from '../../protocol/errors.js';
+import { hasCode, messageOf, WorkspaceError } from '../../protocol/errors.js';
+import { loadPeer } from '../../protocol/peers.js';
 
 export type KubernetesSpec = SpecOf<'kubernetes'>;
 export type Place = Pick<KubernetesSpec, 'kubeconfig' | 'namespace' | 'serviceAccount'>;
@@ -33,7 +34,14 @@ export function allowedNamespaces(): [string, ...string[]] {
 
 /** Whether the worker has the SDK, and a cluster of its own. */
 export async function isSetUp(): Promise<boolean> {
-  return hasOwnConfig() && (await loadSdk()) !== undefined;
+  if (!hasOwnConfig()) return false;
+  try {
+    await loadSdk();
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'backend_failed')) return false;
+    throw error;
+  }
 }
 
 /**
@@ -48,12 +56,6 @@ export async function accessFor({ kubeconfig, namespace, serviceAccount }: Place
   checkListed('serviceAccount', serviceAccount, 'DWS_KUBERNETES_SERVICE_ACCOUNTS');
 
   const sdk = await loadSdk();
-  if (!sdk) {
-    throw new WorkspaceError(
-      'backend_failed',
-      'The kubernetes backend needs the Kubernetes SDK. Run: npm install @kubernetes/client-node@1',
-    );
-  }
   const config = configs.get(kubeconfig) ?? loadConfig(sdk, kubeconfig);
   configs.set(kubeconfig, config);
   return { sdk, config, namespace: namespace ?? namespaces[0] };
@@ -77,14 +79,8 @@ function checkListed(
   );
 }
 
-async function loadSdk(): Promise<typeof k8s | undefined> {
-  try {
-    return await import('@kubernetes/client-node');
-  } catch (error) {
-    if (errnoOf(error)?.endsWith('MODULE_NOT_FOUND')) return undefined;
-    throw error;
-  }
-}
+const loadSdk = () =>
+  loadPeer('@kubernetes/client-node@1', 'backend_failed', () => import('@kubernetes/client-node'));
 
 /** The places where the SDK looks. If it finds nothing, it falls back to whatever listens on localhost:8080. */
 function hasOwnConfig(): boolean {

@@ -1,6 +1,6 @@
+import { withDeadline } from '../../protocol/deadline.js';
 import { tailOf } from '../exec-link.js';
 import type { Box, Ran } from '../remote/box.js';
-import { withDeadline } from '../../protocol/deadline.js';
 import type { Api } from './api.js';
 import { CONTAINER, STATE_DIR, withPath, WORKDIR } from './manifests.js';
 

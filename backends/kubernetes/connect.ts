@@ -1,7 +1,7 @@
+import { withDeadline } from '../../protocol/deadline.js';
 import { WorkspaceError } from '../../protocol/errors.js';
 import { linkOverExec } from '../exec-link.js';
 import type { Link } from '../link.js';
-import { withDeadline } from '../../protocol/deadline.js';
 import { RIPGREP } from '../remote/prepare.js';
 import type { Api } from './api.js';
 import { isRunning } from './conditions.js';

@@ -1,9 +1,10 @@
 import type * as Sdk from '@alibaba-group/opensandbox';
 import type { SpecOf } from '../../protocol/backend-specs.js';
 import { WorkspaceError } from '../../protocol/errors.js';
+import { loadPeer } from '../../protocol/peers.js';
 import type { Sandbox } from '../backend.js';
 import type { Route } from '../remote/port-link.js';
-import { allowedAddress, keyFor, loadSdk, requester, unless, type Request } from '../remote/service.js';
+import { allowedAddress, keyFor, requester, unless, type Request } from '../remote/service.js';
 
 const EXECD_PORT = 44772;
 const GONE = ['Stopping', 'Deleting', 'Deleted', 'Terminated'];
@@ -39,7 +40,11 @@ export class Server {
       throw new WorkspaceError('backend_failed', `The worker knows no OpenSandbox server. ${advice}`);
     }
     const key = keyFor('OpenSandbox', 'OPEN_SANDBOX_API_KEY', sandbox);
-    const sdk = await loadSdk('@alibaba-group/opensandbox', () => import('@alibaba-group/opensandbox'));
+    const sdk = await loadPeer(
+      '@alibaba-group/opensandbox',
+      'backend_failed',
+      () => import('@alibaba-group/opensandbox'),
+    );
     const config = new sdk.ConnectionConfig({ domain, apiKey: key.apiKey });
     return new Server(sdk, config, requester('OpenSandbox', key, signal), signal);
   }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { quoteForShell } from '../../protocol/text.js';
 
 /** A running sandbox, as far as every cloud provider lets one reach it. Its methods end with the step that made it. */
 export interface Box {
@@ -20,8 +21,6 @@ export interface Ran {
 
 const SCRIPT_MS = 30_000;
 
-const quote = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
-
 /** Runs a POSIX script in the state directory, which it makes. No shell interprets `args`. */
 export function runScript(
   box: Box,
@@ -30,7 +29,10 @@ export function runScript(
   timeoutMs = SCRIPT_MS,
 ): Promise<Ran> {
   const whole = `exec 2>&1; mkdir -p "$1" && cd "$1" && shift || exit\n${script}`;
-  return box.run(['/bin/sh', '-c', whole, 'sh', box.stateDir, ...args].map(quote).join(' '), timeoutMs);
+  return box.run(
+    ['/bin/sh', '-c', whole, 'sh', box.stateDir, ...args].map(quoteForShell).join(' '),
+    timeoutMs,
+  );
 }
 
 /** What a script printed after `dws:NAME `. The prefix tells its lines from a profile's. */

@@ -1,9 +1,9 @@
 import type { BackendSpec } from '../../protocol/backend-specs.js';
+import { withDeadline } from '../../protocol/deadline.js';
 import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Backend, Sandbox, Step } from '../backend.js';
 import { KeeperClient } from '../keeper-client.js';
 import { judge, keepOne } from './claims.js';
-import { withDeadline } from '../../protocol/deadline.js';
 import { PortLink, ProxyError } from './port-link.js';
 import { prepare } from './prepare.js';
 import { digestOf, type Provider, type RunningBox } from './provider.js';

@@ -1,22 +1,10 @@
 import path from 'node:path';
-import { errnoOf, messageOf, WorkspaceError } from '../../protocol/errors.js';
+import { unlessAborted, withDeadline } from '../../protocol/deadline.js';
+import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { SecretRef } from '../../protocol/fields.js';
 import { answerOf, type Box } from './box.js';
-import { withDeadline } from '../../protocol/deadline.js';
 
 const REQUEST_MS = 30_000;
-
-/** Loads an optional peer. */
-export async function loadSdk<Sdk>(name: string, load: () => Promise<Sdk>): Promise<Sdk> {
-  try {
-    return await load();
-  } catch (cause) {
-    if (!errnoOf(cause)?.endsWith('MODULE_NOT_FOUND')) throw cause;
-    throw new WorkspaceError('backend_failed', `This backend needs its SDK. Run: npm install ${name}`, {
-      cause,
-    });
-  }
-}
 
 export interface Key {
   /** Empty if there is none. */
@@ -78,12 +66,7 @@ export function requester(title: string, { keyName }: Key, outer: AbortSignal) {
     { timeoutMs = REQUEST_MS, signal = outer } = {},
   ): Promise<T> => {
     try {
-      return await withDeadline(signal, timeoutMs, (limited) => {
-        const abandoned = new Promise<never>((_, reject) =>
-          limited.addEventListener('abort', () => reject(limited.reason as Error)),
-        );
-        return Promise.race([request(), abandoned]);
-      });
+      return await withDeadline(signal, timeoutMs, (limited) => unlessAborted(limited, request()));
     } catch (error) {
       const status = statusOf(error);
       if (status === 401) throw new WorkspaceError('backend_failed', `${title} did not accept ${keyName}.`);

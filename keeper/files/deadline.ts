@@ -1,4 +1,4 @@
-import { withDeadline as within } from '../../protocol/deadline.js';
+import { withDeadline } from '../../protocol/deadline.js';
 import { WorkspaceError } from '../../protocol/errors.js';
 import { limits } from '../../protocol/limits.js';
 
@@ -6,11 +6,11 @@ import { limits } from '../../protocol/limits.js';
  * Runs a read or a search with a signal that aborts when the call is cancelled or its time is up, and
  * then throws the reason. `advice` tells the model how to ask for less.
  */
-export function withDeadline<T>(
+export function withSearchDeadline<T>(
   cancelled: AbortSignal,
   advice: string,
   task: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const message = `Stopped after ${limits.searchMs / 1000} seconds without an answer. ${advice}`;
-  return within(cancelled, limits.searchMs, task, () => new WorkspaceError('too_large', message));
+  return withDeadline(cancelled, limits.searchMs, task, () => new WorkspaceError('too_large', message));
 }

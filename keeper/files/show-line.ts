@@ -1,4 +1,5 @@
 import { limits } from '../../protocol/limits.js';
+import { quoteForShell } from '../../protocol/text.js';
 import type { Line } from './lines.js';
 
 /** Fits in the result of a Bash call uncut. */
@@ -39,8 +40,4 @@ function afterCharacters(bytes: Buffer, from: number, count: number): number {
 
 function isContinuation(byte: number | undefined): boolean {
   return byte !== undefined && (byte & 0xc0) === 0x80;
-}
-
-export function quoteForShell(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
 }

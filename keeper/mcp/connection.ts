@@ -3,11 +3,11 @@ import path from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { ErrorCode, McpError, ToolListChangedNotificationSchema } from '@modelcontextprotocol/sdk/types.js';
+import { unlessAborted, withDeadline } from '../../protocol/deadline.js';
 import { errnoOf, messageOf } from '../../protocol/errors.js';
 import type { Settings } from '../../protocol/keeper.js';
 import type { McpServer } from '../../protocol/mcp.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
-import { unlessAborted } from '../waiting.js';
 import { CONNECT_TIMEOUT_MS } from './entry.js';
 import { httpTransport, isSessionGone, statusOf } from './http.js';
 import { callResult, toToolOutput } from './results.js';
@@ -133,15 +133,12 @@ export class Connection {
   private async inTime<T>(work: (timeoutMs: number) => Promise<T>): Promise<T> {
     const timeoutMs = this.server.connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     const why = `It did not answer within ${timeoutMs} ms. If it is only slow, raise its connectTimeoutMs.`;
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(new Error(why)), timeoutMs);
+    const wait = (signal: AbortSignal) => unlessAborted(signal, work(timeoutMs));
     try {
-      return await unlessAborted(late.signal, unlessAborted(this.ended.signal, work(timeoutMs)));
+      return await withDeadline(this.ended.signal, timeoutMs, wait, () => new Error(why));
     } catch (error) {
       // eslint-disable-next-line preserve-caught-error -- the cause may hold a secret
       throw new Error(this.withStderr(error));
-    } finally {
-      clearTimeout(timer);
     }
   }
 

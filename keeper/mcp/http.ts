@@ -45,8 +45,7 @@ class SessionTransport extends StreamableHTTPClientTransport {
 
   /** Lets the server free the session. */
   override close(): Promise<void> {
-    const goodbye = () => this.terminateSession().catch(() => undefined);
-    return (this.closing ??= within(GOODBYE_MS, goodbye()).then(() => super.close()));
+    return (this.closing ??= within(GOODBYE_MS, this.terminateSession()).then(() => super.close()));
   }
 }
 

@@ -1,18 +1,18 @@
 import { rm } from 'node:fs/promises';
 import path from 'node:path';
+import { unlessAborted } from '../../protocol/deadline.js';
 import { messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { KeeperOptions } from '../../protocol/keeper-options.js';
 import { limits } from '../../protocol/limits.js';
-import type { McpInventory, McpServer, McpStatus } from '../../protocol/mcp.js';
+import type { McpServer, McpStatus } from '../../protocol/mcp.js';
 import { suggest } from '../../protocol/parse.js';
 import { textOutput, type ToolDefinition, type ToolOutput } from '../../protocol/tool-results.js';
 import type { CallContext } from '../context.js';
 import { withLock } from '../files/locks.js';
-import { unlessAborted } from '../waiting.js';
 import { isSameServer } from './entry.js';
 import { McpFile, TOO_MANY } from './file.js';
 import { prefixOf } from './names.js';
-import { Roster } from './roster.js';
+import { Roster, type McpInventory } from './roster.js';
 import type { Server } from './server.js';
 
 export { isMcpTool } from './names.js';

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { canonicalJson } from '../../protocol/canonical.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { KeeperOptions } from '../../protocol/keeper-options.js';
-import { mcpServer, type McpInventory, type McpServer } from '../../protocol/mcp.js';
+import { mcpServer, type McpHealth, type McpServer } from '../../protocol/mcp.js';
 import type { ToolDefinition } from '../../protocol/tool-results.js';
 import { hash } from '../attachments.js';
 import { killAllCalls } from '../commands/processes.js';
@@ -12,6 +12,15 @@ import { readRecord, writeRecord } from '../records.js';
 import { isSameServer } from './entry.js';
 import { Server, type Host } from './server.js';
 import { toolList } from './tool-list.js';
+
+/** What the keeper knows of its servers without asking them. */
+export interface McpInventory {
+  servers: McpHealth[];
+  /** Changes exactly when the MCP tools do. */
+  toolsDigest: string;
+  /** About `.mcp` and the lists of tools. A server's error is not repeated here. */
+  warnings: string[];
+}
 
 const record = z.object({
   version: z.literal(1),

@@ -4,7 +4,7 @@ import { limits } from '../../protocol/limits.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
 import type { ToolContext } from '../context.js';
-import { withDeadline } from '../files/deadline.js';
+import { withSearchDeadline } from '../files/deadline.js';
 import { Page } from '../files/page.js';
 import { resolvePath } from '../files/paths.js';
 import { statExisting, statIfExists } from '../files/stat.js';
@@ -30,7 +30,7 @@ export async function glob(
     patternsByBase.set(directory, [...(patternsByBase.get(directory) ?? []), segments]);
   }
 
-  return withDeadline(context.signal, ADVICE, async (signal) => {
+  return withSearchDeadline(context.signal, ADVICE, async (signal) => {
     const newest = new NewestFiles();
     let unreadable = 0;
     for (const [base, patterns] of patternsByBase) {

@@ -3,7 +3,7 @@ import { limits } from '../../protocol/limits.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
 import type { ToolContext } from '../context.js';
-import { withDeadline } from '../files/deadline.js';
+import { withSearchDeadline } from '../files/deadline.js';
 import { Page } from '../files/page.js';
 import { isInside, realPathOf, resolvePath } from '../files/paths.js';
 import { requireRegularFile, statExisting } from '../files/stat.js';
@@ -30,7 +30,7 @@ export async function grep(input: ToolInput<'Grep'>, context: ToolContext): Prom
   const { cwd, subdirectory, args, operand, shown } = await scopeOf(path, context);
   const page = new Page(head_limit || Infinity);
 
-  const someUnreadable = await withDeadline(
+  const someUnreadable = await withSearchDeadline(
     context.signal,
     'Narrow the search with path, glob or type.',
     (signal) =>

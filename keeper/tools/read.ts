@@ -4,16 +4,17 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { WorkspaceError } from '../../protocol/errors.js';
 import { formatBytes, limits } from '../../protocol/limits.js';
+import { quoteForShell } from '../../protocol/text.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
 import type { ToolContext } from '../context.js';
-import { withDeadline } from '../files/deadline.js';
+import { withSearchDeadline } from '../files/deadline.js';
 import { type Line, LineSplitter } from '../files/lines.js';
 import { withLock } from '../files/locks.js';
 import { Page } from '../files/page.js';
 import { resolvePath } from '../files/paths.js';
 import { markSeen, sha256Of } from '../files/seen.js';
-import { quoteForShell, showLine } from '../files/show-line.js';
+import { showLine } from '../files/show-line.js';
 import { requireRegularFile, statExisting } from '../files/stat.js';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -41,7 +42,7 @@ export async function read(input: ToolInput<'Read'>, context: ToolContext): Prom
     requireRegularFile(path, await statExisting(target));
     // Some files under /proc look regular, yet wait for data.
     const file = await open(realPath, constants.O_RDONLY | constants.O_NONBLOCK);
-    const { output, sha256 } = await withDeadline(
+    const { output, sha256 } = await withSearchDeadline(
       context.signal,
       'Use tail, head or sed in Bash for a file this large.',
       (signal) => readOpenFile(file, path, input, signal),

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { mcpInventory } from '../../../protocol/mcp.js';
 import { until } from '../../support/until.js';
 import { isAlive, server, useMcp } from './fixture.js';
 
@@ -174,7 +173,7 @@ describe('processes', () => {
 });
 
 test('a change of tools is followed, and only that changes the digest', async () => {
-  const digest = () => mcpInventory.parse(f.mcp.inventory()).toolsDigest;
+  const digest = () => f.mcp.inventory().toolsDigest;
   const empty = digest();
   await f.add({ name: 'broken', command: 'false' });
   expect(digest()).toBe(empty);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { Readable } from 'node:stream';
 import { writeAtomically } from '../../../keeper/files/atomic-write.js';
-import { withDeadline } from '../../../keeper/files/deadline.js';
+import { withSearchDeadline } from '../../../keeper/files/deadline.js';
 import { withLock } from '../../../keeper/files/locks.js';
 import { resolvePath } from '../../../keeper/files/paths.js';
 import { limits } from '../../../protocol/limits.js';
@@ -139,21 +139,21 @@ test('a lock holds up only its own path, and survives a failed task', async () =
   expect(order).toEqual(['b', 'a']);
 });
 
-describe('withDeadline', () => {
+describe('withSearchDeadline', () => {
   const untilAborted = (signal: AbortSignal) =>
     new Promise((_, reject) => signal.addEventListener('abort', reject));
   afterEach(() => jest.useRealTimers());
 
   test('gives the advice when time is up', async () => {
     jest.useFakeTimers();
-    const result = withDeadline(box.context.signal, 'Ask for less.', untilAborted);
+    const result = withSearchDeadline(box.context.signal, 'Ask for less.', untilAborted);
     jest.advanceTimersByTime(limits.searchMs);
     await expect(result).rejects.toMatchObject(failure('too_large', 'Ask for less.'));
   });
 
   test('passes on a cancellation', async () => {
     const controller = new AbortController();
-    const result = withDeadline(controller.signal, '', untilAborted);
+    const result = withSearchDeadline(controller.signal, '', untilAborted);
     controller.abort(new Error('cancelled'));
     await expect(result).rejects.toThrow('cancelled');
   });
