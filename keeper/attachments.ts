@@ -7,7 +7,7 @@ import { WorkspaceError } from '../protocol/errors.js';
 import type { KeeperOutcome } from '../protocol/keeper.js';
 import { formatBytes, limits } from '../protocol/limits.js';
 
-export const hash = (text: string) => createHash('sha256').update(text).digest('hex');
+export const hash = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 
 /** Holds the large attachments of calls that have not started yet. */
 export class Inbox {

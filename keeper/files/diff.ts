@@ -1,5 +1,6 @@
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from 'diff';
 import { limits } from '../../protocol/limits.js';
+import { countLineFeeds } from './lines.js';
 
 const CONTEXT_LINES = 3;
 /** Comparing blocks the keeper, so it gets little input and little time. */
@@ -35,12 +36,6 @@ export function unifiedDiff(name: string, before: Buffer | undefined, after: Buf
   if (text.length <= limits.diffBytes) return text.toString();
   const cut = text.lastIndexOf(LF, limits.diffBytes - CUT_NOTICE.length - 1) + 1;
   return text.toString('utf8', 0, cut) + CUT_NOTICE;
-}
-
-export function countLineFeeds(bytes: Buffer): number {
-  let count = 0;
-  for (let at = 0; at < bytes.length; at++) if (bytes[at] === LF) count++;
-  return count;
 }
 
 /** The whole lines that differ, with their context. Only these are compared, however large the file. */

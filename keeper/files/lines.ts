@@ -33,15 +33,16 @@ export class LineSplitter {
     return this.line.number - 1;
   }
 
+  /** A line that lies wholly in `chunk` shares its memory. */
   *push(chunk: Buffer): Generator<Line> {
     let from = 0;
     for (let at = chunk.indexOf(LF); at !== -1; at = chunk.indexOf(LF, from)) {
-      this.append(chunk, from, at);
+      this.append(chunk, from, at, { ends: true });
       from = at + 1;
       const line = this.advance();
       if (line.number >= this.first) yield withoutCarriageReturn(line);
     }
-    this.append(chunk, from, chunk.length);
+    this.append(chunk, from, chunk.length, { ends: false });
   }
 
   /** Yields the last line, if it has no ending. */
@@ -51,13 +52,15 @@ export class LineSplitter {
     if (line.number >= this.first) yield line;
   }
 
-  private append(chunk: Buffer, from: number, to: number): void {
+  private append(chunk: Buffer, from: number, to: number, { ends }: { ends: boolean }): void {
     const { line } = this;
+    const isWhole = ends && line.length === 0;
     line.length += to - from;
     if (line.number < this.first) return;
-    const part = chunk.subarray(from, to);
-    line.head = Buffer.concat([line.head, part.subarray(0, HEAD_BYTES - line.head.length)]);
-    line.tail = Buffer.concat([line.tail, part.subarray(-TAIL_BYTES)]).subarray(-TAIL_BYTES);
+    const head = chunk.subarray(from, Math.min(to, from + HEAD_BYTES - line.head.length));
+    const tail = chunk.subarray(Math.max(from, to - TAIL_BYTES), to);
+    line.head = isWhole ? head : Buffer.concat([line.head, head]);
+    line.tail = isWhole ? tail : Buffer.concat([line.tail, tail]).subarray(-TAIL_BYTES);
   }
 
   private advance(): Line {
@@ -72,4 +75,10 @@ function withoutCarriageReturn(line: Line): Line {
   if (line.tail.at(-1) !== CR) return line;
   const length = line.length - 1;
   return { ...line, length, head: line.head.subarray(0, length), tail: line.tail.subarray(0, -1) };
+}
+
+export function countLineFeeds(bytes: Buffer): number {
+  let count = 0;
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] === LF) count++;
+  return count;
 }

@@ -33,7 +33,9 @@ export async function resolvePath(
   }
   const path = resolve(workdir, given);
   const realPath = await realPathOf(path);
-  if (!confined || isInside(await realPathOf(workdir), realPath)) return { path, realPath };
+  // The workdir is mostly a real path itself, and then need not be resolved.
+  if (!confined || isInside(workdir, realPath) || isInside(await realPathOf(workdir), realPath))
+    return { path, realPath };
   if (access === 'read' && isInside(join(await realPathOf(stateDir), CALLS_FOLDER), realPath)) {
     return { path, realPath };
   }

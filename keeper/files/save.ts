@@ -1,9 +1,9 @@
 import { relative } from 'node:path';
+import { hash } from '../attachments.js';
 import type { ToolContext } from '../context.js';
 import { writeAtomically } from './atomic-write.js';
-import { unifiedDiff } from './diff.js';
 import { isInside, type ResolvedPath } from './paths.js';
-import { markSeen, sha256Of } from './seen.js';
+import { markSeen } from './seen.js';
 
 /** Ends a Write or an Edit, and returns its metadata. The caller holds the file's lock. */
 export async function saveChange(
@@ -12,8 +12,10 @@ export async function saveChange(
   after: Buffer,
   { workdir, stateDir, signal }: ToolContext,
 ): Promise<{ file_path: string; diff: string }> {
+  // A keeper that changes no file never loads the diff library.
+  const { unifiedDiff } = await import('./diff.js');
   const diff = unifiedDiff(relative(isInside(workdir, path) ? workdir : '/', path), before, after);
   await writeAtomically(realPath, after, { signal });
-  await markSeen(stateDir, realPath, sha256Of(after));
+  markSeen(stateDir, realPath, hash(after));
   return { file_path: path, diff };
 }

@@ -1,12 +1,11 @@
-import { createHash } from 'node:crypto';
-import type { Stats } from 'node:fs';
+import { mkdirSync, type Stats } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { WorkspaceError } from '../../protocol/errors.js';
 import { formatBytes, limits } from '../../protocol/limits.js';
-import { writeAtomically } from './atomic-write.js';
-import { withLock } from './locks.js';
+import { hash } from '../attachments.js';
+import { readRecord, writeRecord } from '../records.js';
 import type { ResolvedPath } from './paths.js';
 import { requireRegularFile } from './stat.js';
 
@@ -18,24 +17,25 @@ const bucketFormat = z.object({
   files: z.array(z.object({ realPath: z.string(), sha256: z.string() })),
 });
 
-export function sha256Of(data: string | Buffer): string {
-  return createHash('sha256').update(data).digest('hex');
-}
-
-/** Records the content that the model last saw in a file. The caller holds the file's lock. */
-export async function markSeen(stateDir: string, realPath: string, sha256: string): Promise<void> {
+/**
+ * Records the content that the model last saw in a file. The caller holds the file's lock.
+ *
+ * The record is not synced, and a failure to write it is ignored, since a lost one only gets the next change refused.
+ * On a full disk a Read must still work, and a change that was made must not be reported as failed.
+ */
+export function markSeen(stateDir: string, realPath: string, sha256: string): void {
   const bucket = bucketOf(stateDir, realPath);
-  // The prefix keeps this lock apart from the caller's, even if the file is the bucket itself.
-  await withLock(`seen:${bucket}`, async () => {
-    const known = await load(bucket);
-    const newest = known.at(-1);
-    if (newest?.realPath === realPath && newest.sha256 === sha256) return;
-    const others = known.filter((file) => file.realPath !== realPath);
-    const files = [...others, { realPath, sha256 }].slice(-FILES_PER_BUCKET);
-    // On a full disk a Read must still work, and a change that was made must not be reported as failed.
-    // A lost record only gets the next change refused.
-    await writeAtomically(bucket, JSON.stringify({ version: 1, files })).catch(() => undefined);
-  });
+  const known = load(bucket);
+  const newest = known.at(-1);
+  if (newest?.realPath === realPath && newest.sha256 === sha256) return;
+  const others = known.filter((file) => file.realPath !== realPath);
+  const files = [...others, { realPath, sha256 }].slice(-FILES_PER_BUCKET);
+  try {
+    if (known.length === 0) mkdirSync(dirname(bucket), { recursive: true });
+    writeRecord(bucket, { version: 1, files });
+  } catch {
+    // The model is asked to read the file again.
+  }
 }
 
 /** The content of a file that is about to change. Throws unless it is what the model last saw. */
@@ -51,12 +51,12 @@ export async function readIfSeen(
       `${path} is over the ${formatBytes(limits.editBytes)} that Edit and Write can change. Use Bash for it.`,
     );
   }
-  const seen = (await load(bucketOf(stateDir, realPath))).find((file) => file.realPath === realPath);
+  const seen = load(bucketOf(stateDir, realPath)).find((file) => file.realPath === realPath);
   if (!seen) {
     throw new WorkspaceError('not_allowed', `${path} has not been read yet. Read it before changing it.`);
   }
   const content = await readFile(realPath);
-  if (sha256Of(content) !== seen.sha256) {
+  if (hash(content) !== seen.sha256) {
     throw new WorkspaceError(
       'not_allowed',
       `${path} has changed since it was last read. Read it again before changing it.`,
@@ -66,14 +66,10 @@ export async function readIfSeen(
 }
 
 function bucketOf(stateDir: string, realPath: string): string {
-  return join(stateDir, 'seen', `${sha256Of(realPath).slice(0, 2)}.json`);
+  return join(stateDir, 'seen', `${hash(realPath).slice(0, 2)}.json`);
 }
 
 /** A bucket that is missing, damaged or of another version counts as empty. */
-async function load(bucket: string): Promise<z.infer<typeof bucketFormat>['files']> {
-  try {
-    return bucketFormat.parse(JSON.parse(await readFile(bucket, 'utf8'))).files;
-  } catch {
-    return [];
-  }
+function load(bucket: string): z.infer<typeof bucketFormat>['files'] {
+  return bucketFormat.safeParse(readRecord(bucket)).data?.files ?? [];
 }

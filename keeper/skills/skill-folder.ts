@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cannot } from '../../archive/errors.js';
@@ -6,6 +5,7 @@ import { namesIn, SKILL_FILE, skillFileAmong } from '../../archive/skill-folders
 import { WorkspaceError } from '../../protocol/errors.js';
 import type { KeeperOptions } from '../../protocol/keeper-options.js';
 import { formatBytes, limits } from '../../protocol/limits.js';
+import { hash } from '../attachments.js';
 import { cutToBytes, firstFree } from '../files/names.js';
 import { resolvePath } from '../files/paths.js';
 import { requireRegularFile, statExisting } from '../files/stat.js';
@@ -37,8 +37,7 @@ export async function readSkillFolder(dir: string, options: KeeperOptions): Prom
   const bytes = await readFile(target.realPath).catch(cannot('read', file));
   // A workspace without skills never loads the YAML library.
   const { parseSkillFile } = await import('./front-matter.js');
-  const hash = createHash('sha256').update(bytes).digest('hex');
-  return { ...parseSkillFile(bytes), dir, file, hash, updatedAt: stats.mtime.toISOString() };
+  return { ...parseSkillFile(bytes), dir, file, hash: hash(bytes), updatedAt: stats.mtime.toISOString() };
 }
 
 /** The folder that AgentScope gives a skill of this name, beside the folders that are `taken`. */

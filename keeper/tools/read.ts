@@ -7,17 +7,19 @@ import { formatBytes, limits } from '../../protocol/limits.js';
 import { quoteForShell } from '../../protocol/text.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
+import { hash } from '../attachments.js';
 import type { ToolContext } from '../context.js';
 import { withSearchDeadline } from '../files/deadline.js';
 import { type Line, LineSplitter } from '../files/lines.js';
 import { withLock } from '../files/locks.js';
 import { Page } from '../files/page.js';
 import { resolvePath } from '../files/paths.js';
-import { markSeen, sha256Of } from '../files/seen.js';
+import { markSeen } from '../files/seen.js';
 import { showLine } from '../files/show-line.js';
 import { requireRegularFile, statExisting } from '../files/stat.js';
 
-const CHUNK_BYTES = 256 * 1024;
+const MIN_CHUNK_BYTES = 4096;
+const MAX_CHUNK_BYTES = 256 * 1024;
 
 /** Matched against a file's first bytes in hex. Names are not trusted: model APIs refuse a wrong media type. */
 const IMAGE_SIGNATURES = Object.entries({
@@ -39,15 +41,16 @@ export async function read(input: ToolInput<'Read'>, context: ToolContext): Prom
   const { path, realPath } = target;
   // Without the lock, this could record older content over what an Edit has just recorded.
   return withLock(realPath, async () => {
-    requireRegularFile(path, await statExisting(target));
+    const stats = await statExisting(target);
+    requireRegularFile(path, stats);
     // Some files under /proc look regular, yet wait for data.
     const file = await open(realPath, constants.O_RDONLY | constants.O_NONBLOCK);
     const { output, sha256 } = await withSearchDeadline(
       context.signal,
       'Use tail, head or sed in Bash for a file this large.',
-      (signal) => readOpenFile(file, path, input, signal),
+      (signal) => readOpenFile(file, path, stats.size, input, signal),
     ).finally(() => file.close());
-    if (sha256) await markSeen(context.stateDir, realPath, sha256);
+    if (sha256) markSeen(context.stateDir, realPath, sha256);
     return output;
   });
 }
@@ -55,10 +58,10 @@ export async function read(input: ToolInput<'Read'>, context: ToolContext): Prom
 async function readOpenFile(
   file: FileHandle,
   path: string,
+  size: number,
   { offset = 1, limit = limits.readLines }: ToolInput<'Read'>,
   signal: AbortSignal,
 ): Promise<Reading> {
-  const { size } = await file.stat();
   const { buffer, bytesRead } = await file.read(Buffer.alloc(12), 0, 12, 0);
   const signature = buffer.toString('hex', 0, bytesRead);
   const mediaType = IMAGE_SIGNATURES.find(([, pattern]) => pattern.test(signature))?.[0];
@@ -67,15 +70,15 @@ async function readOpenFile(
   const splitter = new LineSplitter(offset);
   const page = new Page(limit);
   // Past the page, reading goes on only to complete the hash.
-  const hash = size <= limits.editBytes ? createHash('sha256') : undefined;
+  const digest = size <= limits.editBytes ? createHash('sha256') : undefined;
   const fill = (lines: Iterable<Line>) => {
     if (page.overflowed) return;
     for (const line of lines) if (!page.add(showLine(line, path))) return;
   };
-  for await (const chunk of chunksOf(file, signal)) {
-    hash?.update(chunk);
+  for await (const chunk of chunksOf(file, size, signal)) {
+    digest?.update(chunk);
     fill(splitter.push(chunk));
-    if (page.overflowed && !hash) break;
+    if (page.overflowed && !digest) break;
   }
   fill(splitter.end());
 
@@ -86,12 +89,13 @@ async function readOpenFile(
     UTF16_SIGNATURE.test(signature) &&
       `This looks like UTF-16. To see it as text, run \`iconv -f UTF-16 -t UTF-8 ${quoteForShell(path)}\` with Bash.`,
   );
-  return { output: textOutput('success', text), sha256: hash?.digest('hex') };
+  return { output: textOutput('success', text), sha256: digest?.digest('hex') };
 }
 
 /** Each chunk is valid only until the next: one buffer serves them all. */
-async function* chunksOf(file: FileHandle, signal: AbortSignal): AsyncGenerator<Buffer> {
-  const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+async function* chunksOf(file: FileHandle, size: number, signal: AbortSignal): AsyncGenerator<Buffer> {
+  // Files under /proc claim to be empty.
+  const buffer = Buffer.allocUnsafe(Math.min(Math.max(size, MIN_CHUNK_BYTES), MAX_CHUNK_BYTES));
   for (;;) {
     signal.throwIfAborted();
     const { bytesRead } = await file.read(buffer, 0, buffer.length, null);
@@ -113,5 +117,5 @@ async function readImage(file: FileHandle, path: string, size: number, mediaType
     { type: 'text', text: `${path} (${mediaType}, ${formatBytes(bytes.length)})` },
     { type: 'data', source, name: basename(path) },
   ];
-  return { output: { state: 'success', content, metadata: {} }, sha256: sha256Of(bytes) };
+  return { output: { state: 'success', content, metadata: {} }, sha256: hash(bytes) };
 }

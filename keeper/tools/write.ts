@@ -2,7 +2,7 @@ import { WorkspaceError } from '../../protocol/errors.js';
 import { textOutput, type ToolOutput } from '../../protocol/tool-results.js';
 import type { ToolInput } from '../../protocol/tools.js';
 import type { ToolContext } from '../context.js';
-import { countLineFeeds } from '../files/diff.js';
+import { countLineFeeds } from '../files/lines.js';
 import { withLock } from '../files/locks.js';
 import { resolvePath } from '../files/paths.js';
 import { saveChange } from '../files/save.js';
