@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import {
   chmod,
@@ -20,6 +19,7 @@ import { errnoOf } from '../protocol/errors.js';
 import { cannot, refused } from './errors.js';
 import type { Member } from './member.js';
 import type { Quota } from './quota.js';
+import { claimTemporary, releaseTemporary } from './temporaries.js';
 
 /** Files are synced this many at a time, which lets the file system commit them together. */
 const BATCH = 64;
@@ -145,8 +145,11 @@ export class TreeWriter {
     mode: number,
     mtime?: Date,
   ): Promise<void> {
-    const temporary = temporaryBeside(path);
-    const file = await open(temporary, 'wx', 0o600);
+    const temporary = claimTemporary(path);
+    const file = await open(temporary, 'wx', 0o600).catch((error: unknown) => {
+      releaseTemporary(temporary);
+      throw error;
+    });
     this.staged.set(path, { temporary, file });
     await writeFile(file, content);
     await Promise.all([file.chmod(mode), mtime && file.utimes(mtime, mtime)]);
@@ -178,6 +181,7 @@ export class TreeWriter {
         await file.close();
         await rename(temporary, path).catch(cannot('write', path));
         this.staged.delete(path);
+        releaseTemporary(temporary);
       }),
     );
     for (const result of results) if (result.status === 'rejected') throw result.reason;
@@ -186,7 +190,7 @@ export class TreeWriter {
   private async abandon(): Promise<void> {
     for (const { temporary, file } of this.staged.values()) {
       await file.close();
-      await rm(temporary, { force: true });
+      await discard(temporary);
     }
     await this.settleDirectories();
   }
@@ -213,19 +217,19 @@ function throughLink(member: string, path: string): Error {
   );
 }
 
-function temporaryBeside(path: string): string {
-  return join(dirname(path), `.dws-${randomUUID()}.tmp`);
-}
-
 async function replace(path: string, make: (temporary: string) => Promise<void>): Promise<void> {
-  const temporary = temporaryBeside(path);
-  await make(temporary);
+  const temporary = claimTemporary(path);
   try {
+    await make(temporary);
     await rename(temporary, path);
   } finally {
     // A rename between two names of one file succeeds, and leaves both.
-    await rm(temporary, { force: true });
+    await discard(temporary);
   }
+}
+
+function discard(temporary: string): Promise<void> {
+  return rm(temporary, { force: true }).finally(() => releaseTemporary(temporary));
 }
 
 async function lstatIfExists(path: string): Promise<Stats | undefined> {

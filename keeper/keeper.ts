@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import type { Readable } from 'node:stream';
+import { watchTemporaries } from '../archive/temporaries.js';
 import { canonicalJson } from '../protocol/canonical.js';
 import { WorkspaceError } from '../protocol/errors.js';
 import type { KeeperOptions } from '../protocol/keeper-options.js';
@@ -34,6 +35,7 @@ export class Keeper {
   private survey?: Promise<unknown>;
 
   constructor(private readonly options: KeeperOptions) {
+    watchTemporaries(options.stateDir);
     this.inbox = new Inbox(options.stateDir);
     this.journal = new Journal(options.stateDir);
     this.mcp = new Mcp(options);

@@ -1,11 +1,13 @@
-import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, type FileHandle, mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { Readable } from 'node:stream';
+import { claimTemporary, releaseTemporary } from '../../archive/temporaries.js';
 import { errnoOf, WorkspaceError } from '../../protocol/errors.js';
 import { realPathOf } from './paths.js';
 import { requireRegularFile, statIfExists } from './stat.js';
+
+type Content = string | Buffer | Readable;
 
 interface WriteOptions {
   /** The file's permissions. By default an existing file keeps its own, and a new one follows the umask. */
@@ -23,7 +25,7 @@ interface WriteOptions {
  */
 export async function writeAtomically(
   path: string,
-  data: string | Buffer | Readable,
+  data: Content,
   options: WriteOptions = {},
 ): Promise<void> {
   // A stream that fails before it is read must not crash the process. Reading it then throws the error.
@@ -36,36 +38,43 @@ export async function writeAtomically(
   }
 }
 
-async function replace(
-  target: string,
-  data: string | Buffer | Readable,
-  { mode, signal }: WriteOptions,
-): Promise<void> {
+async function replace(target: string, data: Content, options: WriteOptions): Promise<void> {
   const existing = await statIfExists(target);
   if (existing) await requireWritable(target, existing);
   else await makeDirectory(dirname(target));
 
-  const finalMode = mode ?? (existing && existing.mode & 0o7777);
-  const temporary = join(dirname(target), `.dws-${randomUUID()}.tmp`);
-  // Content bound for a private file is never readable by others on the way.
-  const file = await open(temporary, 'wx', finalMode === undefined ? 0o666 : 0o600);
+  const temporary = claimTemporary(target);
   try {
-    try {
-      await writeFile(file, data, { signal });
-      // The owner goes first, since changing it clears the setuid bit.
-      if (existing) await keepOwner(file, existing);
-      if (finalMode !== undefined) await file.chmod(finalMode);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    signal?.throwIfAborted();
+    await stage(temporary, data, existing, options);
+    options.signal?.throwIfAborted();
     await rename(temporary, target);
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;
+  } finally {
+    releaseTemporary(temporary);
   }
   await syncDirectory(dirname(target));
+}
+
+/** Writes and syncs the file that will take the place of `existing`. */
+async function stage(
+  temporary: string,
+  data: Content,
+  existing: Stats | undefined,
+  { mode = existing && existing.mode & 0o7777, signal }: WriteOptions,
+): Promise<void> {
+  // Content bound for a private file is never readable by others on the way.
+  const file = await open(temporary, 'wx', mode === undefined ? 0o666 : 0o600);
+  try {
+    await writeFile(file, data, { signal });
+    // The owner goes first, since changing it clears the setuid bit.
+    if (existing) await keepOwner(file, existing);
+    if (mode !== undefined) await file.chmod(mode);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
 }
 
 /** A rename ignores the file's own permissions, and so does root, so they are checked here. */

@@ -1,0 +1,45 @@
+import { randomUUID } from 'node:crypto';
+import { ftruncateSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+
+const NAME = /^\.dws-[0-9a-f-]{36}\.tmp$/;
+
+/** The descriptor of the file that lists this process's temporary files, each ended by a NUL. */
+let list: number | undefined;
+const inUse = new Set<string>();
+
+/**
+ * Removes the temporary files that a killed process listed in `stateDir`, and lists those of this one there from now
+ * on. Only one process at a time may do so.
+ */
+export function watchTemporaries(stateDir: string): void {
+  const file = join(stateDir, 'temporaries');
+  ifPossible(() => {
+    list = openSync(file, 'a');
+    const left = readFileSync(file, 'utf8').split('\0');
+    for (const path of left) if (NAME.test(basename(path))) ifPossible(() => rmSync(path));
+    ftruncateSync(list);
+  });
+}
+
+/** A name under which to write what will be renamed to `path`. Release it once no file has it. */
+export function claimTemporary(path: string): string {
+  const temporary = join(dirname(path), `.dws-${randomUUID()}.tmp`);
+  inUse.add(temporary);
+  ifPossible(() => list !== undefined && writeSync(list, `${temporary}\0`));
+  return temporary;
+}
+
+export function releaseTemporary(temporary: string): void {
+  inUse.delete(temporary);
+  if (inUse.size === 0) ifPossible(() => list !== undefined && ftruncateSync(list));
+}
+
+/** A file that is left over does little harm, so nothing may fail for the sake of tidiness. */
+function ifPossible(action: () => unknown): void {
+  try {
+    action();
+  } catch {
+    // The file is gone already, or the disk is full.
+  }
+}
