@@ -12,3 +12,9 @@ export interface Totals {
   /** The files' content, with hard-linked content counted once. A tar of them is somewhat larger. */
   bytes: number;
 }
+
+/** What packing would put in an archive. */
+export interface Measure extends Totals {
+  /** Files and directories, as the side that extracts counts them. */
+  entries: number;
+}

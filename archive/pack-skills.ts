@@ -6,7 +6,7 @@ import type * as z from 'zod';
 import { WorkspaceError } from '../protocol/errors.js';
 import { limits } from '../protocol/limits.js';
 import { cannot } from './errors.js';
-import type { Totals } from './member.js';
+import type { Measure } from './member.js';
 import { directoryMembers, fileMember, measureDirectory, toTar } from './pack.js';
 import { checkTotals } from './quota.js';
 import {
@@ -29,7 +29,7 @@ interface Options {
 }
 
 /** A skill's directory or archive, known to be readable and within the limits. */
-interface Source extends Totals {
+interface Source extends Measure {
   path: string;
   isArchive: boolean;
 }
@@ -67,8 +67,10 @@ export async function packSkills(paths: string[], options: Options = {}): Promis
       );
     }
   }
-  const sum = (key: keyof Totals) => found.reduce((all, one) => all + ('skipped' in one ? 0 : one[key]), 0);
-  checkSize('skillPaths', { files: sum('files'), bytes: sum('bytes') });
+  const sum = (key: keyof Measure) => found.reduce((all, one) => all + ('skipped' in one ? 0 : one[key]), 0);
+  // The manifest is an entry too, and so is each skill's own folder.
+  const entries = sum('entries') + found.length + 1;
+  checkSize('skillPaths', { files: sum('files'), bytes: sum('bytes'), entries });
 
   const manifest: z.infer<typeof seedManifest> = {
     version: 1,
@@ -111,12 +113,12 @@ async function inspect(path: string, options: Options): Promise<Source> {
   if (!stats.isFile()) throw wrong(`${path} is neither a directory nor an archive.`);
   if (skillFileAmong([basename(path)])) throw wrong(`A skill is a whole folder. Give ${dirname(path)}.`);
   await access(path, constants.R_OK).catch(cannot('read', path));
-  const totals = { files: 1, bytes: stats.size };
+  const totals = { files: 1, entries: 1, bytes: stats.size };
   checkSize(path, totals);
   return { path, isArchive: true, ...totals };
 }
 
-function checkSize(what: string, totals: Totals): void {
+function checkSize(what: string, totals: Measure): void {
   checkTotals(what, totals, limits.skillBytes, limits.skillEntries);
 }
 

@@ -5,7 +5,7 @@ import { Header, type HeaderData } from 'tar/header';
 import { Pax } from 'tar/pax';
 import { WorkspaceError } from '../protocol/errors.js';
 import { cannot } from './errors.js';
-import type { Totals } from './member.js';
+import type { Measure } from './member.js';
 import { BLOCK, paddingAfter } from './tar.js';
 import { type Found, walk, type WalkOptions } from './walk.js';
 
@@ -18,9 +18,10 @@ export function packDirectory(directory: string, options: WalkOptions = {}): Rea
 }
 
 /** What `packDirectory` would pack now, and so what `extractArchive` would count. */
-export async function measureDirectory(directory: string, options: WalkOptions = {}): Promise<Totals> {
-  const totals = { files: 0, bytes: 0 };
+export async function measureDirectory(directory: string, options: WalkOptions = {}): Promise<Measure> {
+  const totals = { files: 0, bytes: 0, entries: 0 };
   for await (const found of walk(directory, options)) {
+    totals.entries++;
     if (found.type !== 'Directory') totals.files++;
     totals.bytes += sizeOf(found);
   }

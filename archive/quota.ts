@@ -1,6 +1,6 @@
 import { WorkspaceError } from '../protocol/errors.js';
 import { formatBytes } from '../protocol/limits.js';
-import type { Member, Totals } from './member.js';
+import type { Measure, Member, Totals } from './member.js';
 
 /** Counts what an archive asks for before it is written, and throws `too_large` past a limit. */
 export class Quota {
@@ -34,13 +34,13 @@ function tooLarge(limit: string): WorkspaceError {
 /** Refuses, before anything is sent, what the other end would refuse. */
 export function checkTotals(
   what: string,
-  { files, bytes }: Totals,
+  { entries, bytes }: Measure,
   maxBytes: number,
-  maxFiles: number,
+  maxEntries: number,
 ): void {
-  if (bytes <= maxBytes && files <= maxFiles) return;
+  if (bytes <= maxBytes && entries <= maxEntries) return;
   const [size, limit] =
-    bytes > maxBytes ? [formatBytes(bytes), formatBytes(maxBytes)] : [`${files} files`, maxFiles];
+    bytes > maxBytes ? [formatBytes(bytes), formatBytes(maxBytes)] : [`${entries} entries`, maxEntries];
   throw new WorkspaceError(
     'too_large',
     `${what} holds ${size}, over the limit of ${limit}. Leave some of it out.`,

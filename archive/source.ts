@@ -26,7 +26,7 @@ export async function inspectSource(path: string): Promise<Source> {
     throw new WorkspaceError('invalid_input', `${path} is a pipe, socket or device, and cannot be copied.`);
   }
   await access(path, constants.R_OK).catch(cannot('read', path));
-  const totals = stats.isFile() ? { files: 1, bytes: stats.size } : await measureDirectory(path);
+  const totals = stats.isFile() ? { files: 1, entries: 1, bytes: stats.size } : await measureDirectory(path);
   checkTotals(path, totals, limits.transferBytes, limits.transferEntries);
   return {
     kind: stats.isFile() ? 'file' : 'directory',

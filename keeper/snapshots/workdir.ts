@@ -3,12 +3,12 @@ import { chmod, lstat, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extractArchive, measureDirectory, packDirectory } from '../../archive/index.js';
+import { checkTotals } from '../../archive/quota.js';
 import { removeTree } from '../../archive/remove-tree.js';
-import { messageOf, WorkspaceError } from '../../protocol/errors.js';
-import { formatBytes, limits } from '../../protocol/limits.js';
+import { hasCode, messageOf, WorkspaceError } from '../../protocol/errors.js';
+import { limits } from '../../protocol/limits.js';
 import type { CallContext } from '../context.js';
-import { writeAtomically } from '../files/atomic-write.js';
-import { syncDirectory } from '../records.js';
+import { syncDirectory, writeAtomically } from '../files/atomic-write.js';
 
 /** Inside the workdir, since that may be a mount of its own, and a rename cannot leave one. */
 const STAGING = '.dws-restore';
@@ -22,16 +22,14 @@ const PACK_ATTEMPTS = 3;
 export async function packWorkdir({ workdir, outbox, signal }: CallContext): Promise<{ files: number }> {
   for (let attempt = 1; ; attempt++) {
     try {
-      const { files, bytes } = await measureDirectory(workdir, { exclude: isOurs });
-      if (bytes > limits.transferBytes) {
-        const message = `The workdir holds ${formatBytes(bytes)}. A snapshot may hold ${formatBytes(limits.transferBytes)}.`;
-        throw new WorkspaceError('too_large', message);
-      }
+      const measure = await measureDirectory(workdir, { exclude: isOurs });
+      // A snapshot past these could be taken, but never restored.
+      checkTotals('The workdir', measure, limits.transferBytes, limits.transferEntries);
       await pipeline(packDirectory(workdir, { exclude: isOurs }), createWriteStream(outbox), { signal });
-      return { files };
+      return { files: measure.files };
     } catch (error) {
       // A process that is still running may have deleted a file from under the walk.
-      if (attempt === PACK_ATTEMPTS || signal.aborted) throw error;
+      if (attempt === PACK_ATTEMPTS || signal.aborted || hasCode(error, 'too_large')) throw error;
     }
   }
 }
@@ -66,7 +64,7 @@ export async function unpackWorkdir(
       for (const name of await contents()) await removeTree(path.join(workdir, name));
       for (const name of await readdir(staging))
         await move(path.join(staging, name), path.join(workdir, name));
-      syncDirectory(workdir);
+      await syncDirectory(workdir);
     } catch (error) {
       throw new WorkspaceError(
         'sandbox_lost',

@@ -59,9 +59,9 @@ test('a random tree comes back the same, however the stream is cut', async () =>
         tar.subarray(n * cut, (n + 1) * cut),
       );
       const copy = newDirectory();
-      expect(await extractArchive(Readable.from(chunks), copy, roomy)).toEqual(
-        await measureDirectory(source),
-      );
+      const { entries, ...totals } = await measureDirectory(source);
+      const bounds = { ...roomy, maxEntries: entries };
+      expect(await extractArchive(Readable.from(chunks), copy, bounds)).toEqual(totals);
       expect(describeTree(copy)).toEqual(describeTree(source));
       expect((await buffer(packDirectory(copy))).equals(tar)).toBe(true);
     },
@@ -101,7 +101,7 @@ test('members are sorted, without FIFOs and what is excluded', async () => {
   const options = { exclude: (path: string) => path === 'm/skip' };
   const listing = execFileSync('tar', ['-tf', saved(await buffer(packDirectory(source, options)))]);
   expect(listing.toString()).toBe('A\nm/\nm/b\nz\n');
-  expect(await measureDirectory(source, options)).toEqual({ files: 3, bytes: 3 });
+  expect(await measureDirectory(source, options)).toEqual({ files: 3, bytes: 3, entries: 4 });
 });
 
 test('followSymlinks packs what links point to, and refuses a loop', async () => {
