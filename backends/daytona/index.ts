@@ -13,21 +13,19 @@ export function createDaytonaBackend(): Backend<SpecOf<'daytona'>> {
     providerFor: async (sandbox, signal) => new DaytonaProvider(await reachDaytona(signal, sandbox), sandbox),
 
     async list(deployment, signal) {
-      if (!process.env.DAYTONA_API_KEY) return [];
+      if (!process.env.DAYTONA_API_KEY?.trim()) return [];
       const { daytona, request } = await reachDaytona(signal);
       const pages = daytona.list({ labels: { [LABELS.deployment]: deployment } });
       const found = [];
-      for (
-        let next = await request(() => pages.next());
-        !next.done;
-        next = await request(() => pages.next())
-      ) {
+      for (;;) {
+        const next = await request(() => pages.next());
+        if (next.done) return found;
         const { name, labels, state } = next.value;
         const workspaceId = labels[LABELS.workspaceId];
-        if (workspaceId && !isGoing(state))
+        // Callers delete what is found, so this does not rest on the server's filter alone.
+        if (workspaceId && labels[LABELS.deployment] === deployment && !isGoing(state))
           found.push({ name, deployment, workspaceId, running: state === 'started' });
       }
-      return found;
     },
   });
 }

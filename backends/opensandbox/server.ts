@@ -54,7 +54,10 @@ export class Server {
     for (let page = 1, more = true; more; page++) {
       const query = { metadata: { [label]: value }, page, pageSize: 200 };
       const { items, pagination } = await this.request(() => this.sandboxes.listSandboxes(query));
-      for (const info of items) if (!GONE.includes(info.status.state)) found.set(info.id, info);
+      for (const info of items) {
+        // Callers delete what is found, so this does not rest on the server's filter alone.
+        if (info.metadata?.[label] === value && !GONE.includes(info.status.state)) found.set(info.id, info);
+      }
       more = items.length > 0 && (pagination?.hasNextPage ?? false);
     }
     return [...found.values()];

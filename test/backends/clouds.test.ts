@@ -29,6 +29,21 @@ describeMachines('on their stand-ins', () => {
       expect(faults.map(({ times }) => times)).toEqual([0, 0, 0]);
     });
 
+    test("a server that ignores a list's filter costs no other deployment its sandbox", async () => {
+      const [ours, theirs] = await Promise.all([1, 2].map(() => rig.open({ backend: { type } })));
+      await rig.handleOf(theirs).terminate();
+      const [foreign] = standIn.sandboxesOf(theirs);
+      (foreign.labels ?? foreign.metadata)['dws.deployment'] = 'another';
+      standIn.ignoresFilters = true;
+      try {
+        await ours.destroy();
+        expect(await rig.workspaces.gc({ deleteData: true })).toEqual({ orphans: [], problems: [] });
+      } finally {
+        standIn.ignoresFilters = false;
+      }
+      expect([standIn.sandboxesOf(ours), standIn.sandboxesOf(theirs)]).toEqual([[], [foreign]]);
+    });
+
     test('a workspace that a wrong key kept from opening can be destroyed', async () => {
       const id = rig.newId();
       await expect(

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { json } from 'node:stream/consumers';
 import { Machine } from './machine.js';
-import { formOf, proxy, refuse, reply, StandInServer, type Exchange } from './server.js';
+import { formOf, proxy, refuse, RentingServer, reply, type Exchange } from './server.js';
 
 const PAGE = 2;
 
@@ -9,9 +9,8 @@ const PAGE = 2;
  * Daytona's API, toolbox and preview proxy. Names are unique, states change only after the answer, output is merged,
  * there is no standard input, and a sandbox that nobody vouches for stops, whatever runs in it.
  */
-export class DaytonaStandIn extends StandInServer {
+export class DaytonaStandIn extends RentingServer {
   readonly apiKey = 'dtn_stand_in';
-  readonly sandboxes = new Set();
 
   get env() {
     return { DAYTONA_API_URL: `${this.url}/api`, DAYTONA_API_KEY: this.apiKey, DAYTONA_TARGET: 'here' };
@@ -25,16 +24,6 @@ export class DaytonaStandIn extends StandInServer {
   async autoStop(time) {
     for (const sandbox of this.sandboxes)
       if (sandbox.activeAt < time) await this.change(sandbox, 'stopping', 'stopped');
-  }
-
-  async remove(sandbox) {
-    this.sandboxes.delete(sandbox);
-    await sandbox.machine.remove();
-  }
-
-  override async stop() {
-    await super.stop();
-    await Promise.all([...this.sandboxes].map((sandbox) => this.remove(sandbox)));
   }
 
   protected routeOf({ method }, { pathname }) {
@@ -105,9 +94,7 @@ export class DaytonaStandIn extends StandInServer {
 
   private list({ url: { searchParams }, response }: Exchange) {
     const wanted = Object.entries(JSON.parse(searchParams.get('labels') ?? '{}'));
-    const all = [...this.sandboxes].filter(({ labels }) =>
-      wanted.every(([name, value]) => labels[name] === value),
-    );
+    const all = this.matching('labels', wanted);
     const from = Number(searchParams.get('cursor'));
     const items = all.slice(from, from + PAGE).map((sandbox) => this.shown(sandbox));
     reply(response, 200, { items, nextCursor: from + PAGE < all.length ? String(from + PAGE) : null });

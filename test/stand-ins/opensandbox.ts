@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { json } from 'node:stream/consumers';
 import { Machine } from './machine.js';
-import { formOf, proxy, refuse, reply, StandInServer, type Exchange } from './server.js';
+import { formOf, proxy, refuse, RentingServer, reply, type Exchange } from './server.js';
 
 const PAGE = 2;
 const EXECD_PORT = '44772';
@@ -11,9 +11,8 @@ const LABEL = /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/;
  * OpenSandbox's lifecycle API, execd and port proxy. Every create makes a sandbox, metadata must be labels, output is
  * split into lines, there is no standard input, and expiry deletes.
  */
-export class OpenSandboxStandIn extends StandInServer {
+export class OpenSandboxStandIn extends RentingServer {
   readonly apiKey = 'osb_stand_in';
-  readonly sandboxes = new Set();
 
   get env() {
     return { OPEN_SANDBOX_DOMAIN: this.url, OPEN_SANDBOX_API_KEY: this.apiKey };
@@ -31,16 +30,6 @@ export class OpenSandboxStandIn extends StandInServer {
   async expire(time) {
     for (const sandbox of this.sandboxes)
       if (Date.parse(sandbox.expiresAt) <= time) await this.remove(sandbox);
-  }
-
-  async remove(sandbox) {
-    this.sandboxes.delete(sandbox);
-    await sandbox.machine.remove();
-  }
-
-  override async stop() {
-    await super.stop();
-    await Promise.all([...this.sandboxes].map((sandbox) => this.remove(sandbox)));
   }
 
   protected routeOf({ method }, { pathname }) {
@@ -117,9 +106,7 @@ export class OpenSandboxStandIn extends StandInServer {
 
   private list({ url: { searchParams }, response }: Exchange) {
     const wanted = [...new URLSearchParams(searchParams.get('metadata') ?? '')];
-    const all = [...this.sandboxes].filter(({ metadata }) =>
-      wanted.every(([name, value]) => metadata[name] === value),
-    );
+    const all = this.matching('metadata', wanted);
     const end = Number(searchParams.get('page') ?? 1) * PAGE;
     reply(response, 200, {
       items: all.slice(end - PAGE, end).map(shown),

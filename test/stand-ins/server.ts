@@ -111,3 +111,26 @@ export async function formOf(request: http.IncomingMessage) {
   const headers = { 'content-type': request.headers['content-type'] };
   return new Response(new Uint8Array(await buffer(request)), { headers }).formData();
 }
+
+/** A stand-in whose sandboxes are plain records, each with its `machine`. */
+export abstract class RentingServer extends StandInServer {
+  readonly sandboxes = new Set();
+  /** Lists give every sandbox, as a server would that does not know the filter. */
+  ignoresFilters = false;
+
+  async remove(sandbox) {
+    this.sandboxes.delete(sandbox);
+    await sandbox.machine.remove();
+  }
+
+  override async stop() {
+    await super.stop();
+    await Promise.all([...this.sandboxes].map((sandbox) => this.remove(sandbox)));
+  }
+
+  /** The sandboxes that have all of the `wanted` pairs in that field. */
+  protected matching(field: string, wanted: [string, unknown][]) {
+    const matches = (sandbox) => wanted.every(([name, value]) => sandbox[field][name] === value);
+    return [...this.sandboxes].filter((sandbox) => this.ignoresFilters || matches(sandbox));
+  }
+}

@@ -119,12 +119,13 @@ export class Rig {
   async stop() {
     try {
       if (this.workers.length === 0) await this.startWorker();
-      for (const id of this.ids) {
-        await this.workspaces
+      const destroy = (id) =>
+        this.workspaces
           .get(id)
           .destroy()
           .catch((error) => (error.code === 'not_initialized' ? undefined : Promise.reject(error)));
-      }
+      // All at once, since each workflow of a killed worker first waits for that worker to answer.
+      await Promise.all([...this.ids].map(destroy));
     } finally {
       await this.workspaces.disconnect();
       await Promise.all(this.workers.map((worker) => worker.kill()));

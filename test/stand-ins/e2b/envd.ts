@@ -1,6 +1,6 @@
 // The parts of envd, E2B's agent in each sandbox, that the backend uses.
 import { buffer } from 'node:stream/consumers';
-import { reply, type Exchange } from '../server.js';
+import { formOf, reply, type Exchange } from '../server.js';
 import type { RentedSandbox } from './sandbox.js';
 
 export const ENVD_PORT = 49983;
@@ -40,13 +40,9 @@ export async function start(sandbox: RentedSandbox, exchange: Exchange, now: num
 
 /** A reply that is to be lost leaves half the file, as an upload that broke off does. */
 export async function upload(sandbox: RentedSandbox, { request, response, url, fault }: Exchange) {
-  const type = request.headers['content-type'];
+  const isForm = request.headers['content-type'].startsWith('multipart/');
   const path = url.searchParams.get('path');
-  let bytes = await buffer(request);
-  if (type.startsWith('multipart/')) {
-    const form = await new Response(bytes, { headers: { 'content-type': type } }).formData();
-    bytes = Buffer.from(await (form.get('file') as Blob).arrayBuffer());
-  }
+  const bytes = await buffer(isForm ? (await formOf(request)).get('file').stream() : request);
   await sandbox.machine.writeFile(path, fault === 'lost' ? bytes.subarray(0, bytes.length / 2) : bytes);
   reply(response, 200, [{ name: path.split('/').at(-1), type: 'file', path }]);
 }
