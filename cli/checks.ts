@@ -8,6 +8,7 @@ import { toWorkspaceError } from '../client/temporal-errors.js';
 import { messageOf } from '../protocol/errors.js';
 import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
 import { searchAttributeNames, searchAttributes } from '../protocol/search-attributes.js';
+import { quoteForShell } from '../protocol/text.js';
 import { stateHome } from '../storage/home.js';
 import { openStorage } from '../storage/index.js';
 
@@ -34,7 +35,7 @@ export async function checkSearchAttributes({ client, address }: Session): Promi
   const usable = await usableSearchAttributes(client.connection, namespace);
   const missing = searchAttributeNames.filter((name) => !usable.includes(name));
   if (missing.length === 0) return usable.join(', ');
-  const quoted = (word: string) => (/^[\w.:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = (word: string) => (/^[\w.:-]+$/.test(word) ? word : quoteForShell(word));
   const flags = missing.map((name) => `--name ${name} --type ${searchAttributes[name]}`).join(' ');
   throw new Error(
     'Temporal UI cannot filter by those that are missing. Add them with: ' +

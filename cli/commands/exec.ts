@@ -4,6 +4,7 @@ import { exitCodes, reportFailure, UsageError } from '../errors.js';
 import { durationMs } from '../flags.js';
 import { runTool } from '../follow.js';
 import type { JsonFlag } from '../print.js';
+import { quoteForShell } from '../../protocol/text.js';
 
 interface Flags extends ConnectionFlags, JsonFlag {
   callId?: string;
@@ -62,5 +63,5 @@ function shellLine(words: string[]): string {
 
 /** Unquoted, a first word could be one of the shell's own, such as `time` or `A=b`. */
 function quote(word: string, index: number): string {
-  return index > 0 && /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return index > 0 && /^[\w@%+=:,./-]+$/.test(word) ? word : quoteForShell(word);
 }
