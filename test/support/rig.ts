@@ -124,8 +124,8 @@ export class Rig {
           .get(id)
           .destroy()
           .catch((error) => (error.code === 'not_initialized' ? undefined : Promise.reject(error)));
-      // All at once, since each workflow of a killed worker first waits for that worker to answer.
-      await Promise.all([...this.ids].map(destroy));
+      // A few at a time: each workflow of a killed worker first waits for that worker, and then must be replayed.
+      for (const ids = [...this.ids]; ids.length > 0;) await Promise.all(ids.splice(0, 4).map(destroy));
     } finally {
       await this.workspaces.disconnect();
       await Promise.all(this.workers.map((worker) => worker.kill()));
