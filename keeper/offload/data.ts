@@ -9,13 +9,6 @@ import { statIfExists } from '../files/stat.js';
 
 export const DATA_FOLDER = 'data';
 
-/** Where Python, and so AgentScope, chooses another extension than `mime-types` does. */
-const EXTENSIONS = new Map([
-  ['audio/mpeg', 'mp3'],
-  ['image/tiff', 'tiff'],
-  ['video/quicktime', 'mov'],
-]);
-
 /** The field of a block that may hold more blocks. */
 const NESTED = new Map([
   ['tool_result', 'output'],
@@ -49,16 +42,12 @@ async function store(source: DataBlock['source'], context: ToolContext): Promise
       `A data block's source.data is not base64: it starts with ${JSON.stringify(data.slice(0, 30))}. Give the bare base64 text.`,
     );
   }
-  const name = `${hash(data)}.${await extensionOf(source.media_type)}`;
+  const { extensionOf } = await import('./extension.js');
+  const name = `${hash(data)}.${extensionOf(source.media_type)}`;
   const { path, realPath } = await resolvePath(`${DATA_FOLDER}/${name}`, 'write', context);
   const bytes = Buffer.from(data, type);
   if ((await statIfExists(realPath))?.size !== bytes.length) {
     await writeAtomically(realPath, bytes, { signal: context.signal });
   }
   return { type: 'url', url: pathToFileURL(path).href, ...rest };
-}
-
-async function extensionOf(mediaType: string): Promise<string> {
-  const { extension } = await import('mime-types');
-  return EXTENSIONS.get(mediaType.toLowerCase()) ?? (extension(mediaType) || 'bin');
 }
