@@ -12,3 +12,8 @@ function encodingOf([first, second]: Uint8Array): string {
   if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
   return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
 }
+
+/** One word for a POSIX shell, which takes all of it literally. */
+export function quoteForShell(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,9 +1,9 @@
-import type { Channel } from '../../client/channel.js';
+import { Readable } from 'node:stream';
 import { receive } from '../../client/attachments.js';
+import type { Channel } from '../../client/channel.js';
 import { changeState } from '../../client/lifecycle.js';
 import { perform } from '../../client/operations.js';
 import { Workspace } from '../../client/workspace.js';
-import { Readable } from 'node:stream';
 import {
   batchFolderOf,
   type BatchActivities,
@@ -19,7 +19,7 @@ import { hasCode, messageOf, WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
 import { keepCopy, putDocument, readDocument } from '../../storage/batches.js';
 import type { Storage } from '../../storage/index.js';
-import { channelTo, clientActivity, type Surroundings } from '../tasks/edge.js';
+import { channelTo, clientActivity, type Surroundings } from '../clients/edge.js';
 
 /** Their calls have fixed ids, so an activity that is retried after an outage attaches to them, and runs nothing twice. */
 export function attemptActivities(

@@ -2,13 +2,12 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { Channel } from '../../client/channel.js';
 import type { Session } from '../../client/session.js';
-import { Turns } from '../../client/turns.js';
 import { workspaceId } from '../../protocol/fields.js';
-import { toErrorData, WorkspaceError } from '../../protocol/errors.js';
+import { toErrorData, WorkspaceError, type ErrorCode } from '../../protocol/errors.js';
 import { parse } from '../../protocol/parse.js';
 
 /** What the client activities of one worker share. */
-export type Surroundings = Pick<Session, 'taskQueue' | 'storage'>;
+export type Surroundings = Pick<Session, 'taskQueue' | 'storage' | 'turns'>;
 
 /** An outage whose end is known. */
 export class RetryLater extends WorkspaceError {
@@ -19,6 +18,9 @@ export class RetryLater extends WorkspaceError {
     super('model_unavailable', message);
   }
 }
+
+/** An outage that has been waited on for long enough. */
+export class GaveUp extends WorkspaceError {}
 
 const HEARTBEAT_MS = 1000;
 
@@ -38,6 +40,7 @@ export function clientActivity<Input, Output>(
       return await work(input, {
         taskQueue: around.taskQueue,
         storage: around.storage,
+        turns: around.turns,
         client: context.client,
         address: "the worker's address",
         outageTimeoutMs: 60_000,
@@ -45,7 +48,6 @@ export function clientActivity<Input, Output>(
           context.log.warn(message);
         },
         signal,
-        turns: new Turns(),
       });
     } catch (error) {
       if (signal.aborted) throw signal.reason;
@@ -53,7 +55,7 @@ export function clientActivity<Input, Output>(
       throw ApplicationFailure.create({
         message,
         type: code,
-        nonRetryable: code !== 'no_worker' && !code.endsWith('_unavailable'),
+        nonRetryable: error instanceof GaveUp || !isOutage(code),
         nextRetryDelay: error instanceof RetryLater ? error.delayMs : undefined,
       });
     } finally {
@@ -61,6 +63,9 @@ export function clientActivity<Input, Output>(
     }
   };
 }
+
+const isOutage = (code: ErrorCode) =>
+  code === 'no_worker' || code === 'no_capacity' || code.endsWith('_unavailable');
 
 export function channelTo(session: Session, id: string): Channel {
   return new Channel(session, parse(workspaceId, id, 'workspace id'));
