@@ -5,7 +5,7 @@ import type { Activities } from '../protocol/activities.js';
 import { defaultSpecOf, type BackendKey } from '../protocol/backend-specs.js';
 import { messageOf } from '../protocol/errors.js';
 import type { GcReport, Holdings, Orphan } from '../protocol/gc.js';
-import { HOLDINGS_QUERY, hostOfIdentity, hostQueueOf, workflowIdOf } from '../protocol/names.js';
+import { HOLDINGS_QUERY, LATE_QUERY, hostOfIdentity, hostQueueOf, workflowIdOf } from '../protocol/names.js';
 import type { Storage } from '../storage/index.js';
 import { activity } from './edge.js';
 import type { Host } from './host.js';
@@ -33,7 +33,10 @@ export function gcActivities(host: Host, storage: Storage): Pick<Activities, 'dw
       if (error instanceof WorkflowNotFoundError) return 'none';
       throw error;
     }
-    const holdings = await handle.query<Holdings>(HOLDINGS_QUERY);
+    const holdings = await handle.query<Holdings>(HOLDINGS_QUERY).catch((error: unknown) => {
+      if (messageOf(error) === LATE_QUERY) return 'busy' as const;
+      throw error;
+    });
     if (holdings === 'busy') return 'its';
     const here = holdings.filter((held) => held.backend === key && (!backend.hostBound || held.host === id));
     return here.some(({ slot }) => host.nameOf({ workspaceId, slot }) === found.name) ? 'its' : 'other';

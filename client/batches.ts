@@ -23,6 +23,7 @@ import { readResults, type BatchResult } from './batch-results.js';
 import { troubleOf } from './batch-trouble.js';
 import { isRunning } from './descriptions.js';
 import { checkOptions } from './options.js';
+import { query } from './query.js';
 import type { Session } from './session.js';
 
 const POLL_MS = 500;
@@ -145,7 +146,7 @@ export class Batch {
   /** A workflow that has ended still answers queries, with what is no longer true. */
   private async query<Reply>(name: string, asking: Asking = {}): Promise<Reply> {
     await this.identity(asking);
-    return this.ask(() => this.handle.query<Reply>(name), asking);
+    return this.ask(() => query<Reply>(this.session.client, this.handle, name), asking);
   }
 
   private async ask<T>(request: () => Promise<T>, asking: Asking = {}): Promise<T> {

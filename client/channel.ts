@@ -5,6 +5,7 @@ import { hasCode, WorkspaceError } from '../protocol/errors.js';
 import { refusal } from '../protocol/lifecycle.js';
 import { STATUS_QUERY, WORKSPACE_WORKFLOW, workflowIdOf } from '../protocol/names.js';
 import type { StatusReply, WorkspaceStatus } from '../protocol/status.js';
+import { query } from './query.js';
 import type { Session } from './session.js';
 import { isPassing, isWorkflowGone, toWorkspaceError } from './temporal-errors.js';
 import { abortable, watched, type Watch } from './watchdog.js';
@@ -91,7 +92,9 @@ export class Channel {
   async knownStatus(): Promise<WorkspaceStatus> {
     const status = await this.watched(async ({ signal }) => {
       const last = await this.lastStatus(signal);
-      return last ?? this.persist(signal, () => this.handle.query<StatusReply>(STATUS_QUERY));
+      return (
+        last ?? this.persist(signal, () => query<StatusReply>(this.session.client, this.handle, STATUS_QUERY))
+      );
     });
     if (status.state === 'new') throw refusal(this.id, 'new', (status.outage ?? status.lastError)?.message);
     return status;

@@ -25,6 +25,7 @@ import {
 import { ask } from './ask.js';
 import type { Channel } from './channel.js';
 import { isRunning, retryingIn } from './descriptions.js';
+import { query } from './query.js';
 import { isWorkflowGone } from './temporal-errors.js';
 
 /** The default `id` is a new one. */
@@ -142,7 +143,7 @@ export class Task {
   }
 
   private progress(cursor: number): Promise<TaskProgress> {
-    return this.handle.query<TaskProgress, [number]>(EVENTS_QUERY, cursor);
+    return query(this.channel.session.client, this.handle, EVENTS_QUERY, cursor);
   }
 
   /** Asks until there is an answer. A patient request only warns of an outage, however long. */

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { WorkspaceError } from '../protocol/errors.js';
-import { STATUS_QUERY } from '../protocol/names.js';
+import { messageOf, WorkspaceError } from '../protocol/errors.js';
+import { LATE_QUERY, STATUS_QUERY } from '../protocol/names.js';
 import type { StatusReply } from '../protocol/status.js';
 import type { Session } from './session.js';
 import { isStuck, serverUnavailable } from './temporal-errors.js';
@@ -99,7 +99,7 @@ async function diagnose(
     const status = await probe(() => client.workflow.getHandle(workflowId).query<StatusReply>(STATUS_QUERY));
     return status.outage;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
+    if (error instanceof WorkflowNotFoundError || messageOf(error) === LATE_QUERY) return undefined;
     if (isStuck(error)) {
       const why = 'Its workers are overloaded, or of a version that cannot run it. Temporal UI shows which.';
       return new WorkspaceError(

@@ -5,6 +5,10 @@ export const DEFAULT_TASK_QUEUE = 'dws';
 export const STATUS_QUERY = 'status';
 export const HOLDINGS_QUERY = 'holdings';
 export const RECORD_QUERY = 'record';
+/** How a query fails that has only to be sent again. */
+export const LATE_QUERY = 'The workflow was about to change. Send the query again.';
+/** Goes before the name of a query to a run that has ended, for which none is too late. */
+export const ENDED_RUN_QUERY = 'ended:';
 /** Stands in for a signal that could not be decoded. Its argument is that signal's name. */
 export const UNREADABLE_SIGNAL = 'dwsUnreadable';
 /** The memo that holds a `WorkspaceSummary`, so that listing workspaces needs no worker. */

@@ -36,9 +36,19 @@ export async function bundleWorkflows({
 }: DataConverter = {}): Promise<string> {
   const { code } = await bundleWorkflowCode({
     workflowsPath: require.resolve('#workflows'),
-    ...sharedProtocol(),
-    // They judge payloads by the default converter.
-    workflowInterceptorModules: payloadConverterPath ? [] : [require.resolve('#workflow-interceptors')],
+    preloadModules: [require.resolve('#shared-protocol')],
+    webpackConfigHook: (config) => ({
+      ...config,
+      externals: [sharedProtocol, config.externals ?? []].flat(),
+      // The bundle is published, so its source map has no path of the machine that built it.
+      output: { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' },
+      devtool: 'inline-nosources-source-map',
+    }),
+    workflowInterceptorModules: [
+      require.resolve('#workflows/late-queries'),
+      // It judges payloads by the default converter.
+      ...(payloadConverterPath ? [] : [require.resolve('#workflows/unreadable-signals')]),
+    ],
     payloadConverterPath,
     failureConverterPath,
     logger: new DefaultLogger('WARN'),
@@ -53,15 +63,8 @@ export async function bundleWorkflows({
  * schema anew, which would be most of its start and of its memory. The SDK freezes what a preloaded module exports,
  * and a frozen schema does not work, so the build hides the modules behind a global function.
  */
-function sharedProtocol(): Pick<BundleOptions, 'preloadModules' | 'webpackConfigHook'> {
-  const shared = require.resolve('#shared-protocol');
-  const folder = path.join(shared, '../protocol');
-  function redirect({ context = '', request = '' }): Promise<string | undefined> {
-    const { dir, name } = path.parse(path.resolve(context, request));
-    return Promise.resolve(dir === folder ? `var dwsProtocol(${JSON.stringify(name)})` : undefined);
-  }
-  return {
-    preloadModules: [shared],
-    webpackConfigHook: (config) => ({ ...config, externals: [redirect, config.externals ?? []].flat() }),
-  };
+function sharedProtocol({ context = '', request = '' }): Promise<string | undefined> {
+  const { dir, name } = path.parse(path.resolve(context, request));
+  const isProtocol = dir === path.join(require.resolve('#shared-protocol'), '../protocol');
+  return Promise.resolve(isProtocol ? `var dwsProtocol(${JSON.stringify(name)})` : undefined);
 }

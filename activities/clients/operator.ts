@@ -1,4 +1,5 @@
 import { Context } from '@temporalio/activity';
+import { query } from '../../client/query.js';
 import { usableSearchAttributes } from '../../client/search-attributes.js';
 import type { OperatorActivities } from '../../protocol/activities.js';
 import { RECORD_QUERY, WORKSPACE_WORKFLOW } from '../../protocol/names.js';
@@ -24,16 +25,16 @@ export function createOperatorActivities(): OperatorActivities {
     dwsRecall({ workflowId, laterRuns }) {
       const { client } = Context.current();
       const id = workflowId.replace(/['\\]/g, '\\$&');
-      const query = `WorkflowType = '${WORKSPACE_WORKFLOW}' AND WorkflowId = '${id}'`;
+      const runs = `WorkflowType = '${WORKSPACE_WORKFLOW}' AND WorkflowId = '${id}'`;
       return client.withDeadline(Date.now() + RECALL_MS, async () => {
         let latest: { runId: string; startTime: Date } | undefined;
-        for await (const run of client.workflow.list({ query })) {
+        for await (const run of client.workflow.list({ query: runs })) {
           if (!laterRuns.includes(run.runId) && (!latest || run.startTime > latest.startTime)) latest = run;
         }
         const handle = latest && client.workflow.getHandle(workflowId, latest.runId);
         if (!handle || (await handle.describe()).status.name === 'CONTINUED_AS_NEW')
           throw new Error('The run that the Reset ended is not listed.');
-        return handle.query(RECORD_QUERY);
+        return query(client, handle, RECORD_QUERY);
       });
     },
   };

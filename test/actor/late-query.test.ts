@@ -1,0 +1,30 @@
+import { Worker } from '@temporalio/worker';
+import { query } from '../../client/query.js';
+import { workflowCode } from '../../dist/workers/workflow-code.js';
+import { sh, useRig } from '../support/rig.js';
+import { until } from '../support/until.js';
+
+const rig = useRig({ backends: ['local'] });
+
+test('a query that waits for a worker while a timer fires and a call arrives leaves a history that replays', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, lifecycle: { pauseAfterIdleMs: 3000 } });
+  const handle = rig.handleOf(ws);
+  await rig.workers[0].kill('SIGTERM');
+  const status = ws.status();
+  await until(async () => (await handle.describe()).raw.pendingWorkflowTask);
+  const result = sh(ws, 'echo after');
+
+  await rig.startWorker();
+  expect([await result, (await status).id]).toEqual(['after\n', ws.id]);
+  await Worker.runReplayHistory(await workflowCode({}), await handle.fetchHistory(), handle.workflowId);
+});
+
+test('a workflow that was terminated before it saw its last event still answers queries', async () => {
+  const handle = rig.handleOf(await rig.open());
+  await rig.workers[0].kill('SIGTERM');
+  await handle.signal('pause');
+  await handle.terminate();
+
+  await rig.startWorker();
+  expect(await query(rig.temporal, handle, 'status')).toMatchObject({ backend: 'local' });
+});
