@@ -57,7 +57,7 @@ export class Sandbox {
     const binding = { generation, sequence: record.sequence };
     const input = { target: this.target, binding, resume: record.generation !== undefined };
     const opened = await this.persist(
-      () => this.remote(STEP).dwsOpen(input),
+      () => this.remote(STEP).dwsOpen(input).catch(stoppedWhileOpening),
       forCalls ? this.workspace.calls : [],
     );
     record.generation = binding.generation;
@@ -115,8 +115,7 @@ export class Sandbox {
   ): Promise<{ value: OperationOutput<Name>; attachment?: Attachment }> {
     for (let attempt = 1; ; attempt++) {
       const message = { callId: uuid4(), request: { operation, input, attachment }, keepAs };
-      let { outcome } = await this.send(message).catch(stoppedMidStep);
-      outcome ??= (await this.persist(() => this.follow(message)).catch(stoppedMidStep)).outcome;
+      const outcome = await this.outcomeOf(message);
       if (outcome?.kind === 'returned') return { ...outcome, value: outcome.value as OperationOutput<Name> };
       if (outcome?.kind === 'failed') throw fromErrorData(outcome.error);
       if (attempt === OPERATION_ATTEMPTS)
@@ -147,6 +146,17 @@ export class Sandbox {
       return this.heard(input, await this.remote({ summary: this.summaryOf(message) }).dwsCall(input));
     } catch (failure) {
       throw fromFailure(failure, this.record.placement.host);
+    }
+  }
+
+  /** Undefined if the sandbox was stopped from outside, as by a restart of its engine. It runs again by then. */
+  private async outcomeOf(message: CallMessage): Promise<CallProgress['outcome']> {
+    try {
+      return (await this.send(message)).outcome ?? (await this.persist(() => this.follow(message))).outcome;
+    } catch (error) {
+      if (!hasCode(error, 'sandbox_stopped')) throw error;
+      await this.open();
+      return undefined;
     }
   }
 
@@ -227,10 +237,8 @@ export class Sandbox {
   }
 }
 
-function stoppedMidStep(error: unknown): never {
-  if (!hasCode(error, 'sandbox_stopped')) throw error;
-  throw new WorkspaceError(
-    'backend_unavailable',
-    'The sandbox was stopped from outside, in the middle of a step.',
-  );
+/** That is an outage like any other, since the next attempt starts it again. */
+function stoppedWhileOpening(failure: unknown): never {
+  const { code, message } = fromFailure(failure);
+  throw code === 'sandbox_stopped' ? new WorkspaceError('backend_unavailable', message) : failure;
 }
