@@ -8,9 +8,10 @@ import {
   seedManifest,
   SKILL_FILE,
 } from '../../archive/skill-folders.js';
-import { errnoOf, WorkspaceError } from '../../protocol/errors.js';
+import { WorkspaceError } from '../../protocol/errors.js';
 import { limits } from '../../protocol/limits.js';
 import type { CallContext } from '../context.js';
+import { isDiskFull } from '../records.js';
 import { INDEX_FILE, type IndexEntry, writeIndex } from './index-file.js';
 import { folderFor, folderWarnings, renamedWarnings, shownNameFor } from './skill-folder.js';
 import { move } from './staging.js';
@@ -31,8 +32,7 @@ export async function buildSeed(
 
   /** A fault of the skill is a reason to skip it. Any other, such as a full disk, must leave the workdir fresh. */
   const skip = (source: string) => (error: unknown) => {
-    if (!(error instanceof WorkspaceError) || ['ENOSPC', 'EDQUOT'].includes(errnoOf(error.cause) ?? ''))
-      throw error;
+    if (!(error instanceof WorkspaceError) || isDiskFull(error.cause)) throw error;
     warnings.push(`Skipped ${source}: ${error.message}`);
   };
 
