@@ -57,7 +57,9 @@ async function screenshot(name) {
     await page.screenshot({ path: path.join(process.env.DWS_SCREENSHOTS, `${name}.png`) });
 }
 
+/** Loads the page anew: UI 2.49 throws, and leaves the dialog open, when one page sends two signals in quick succession. */
 async function signal(name, payload = undefined) {
+  await visit('user-metadata');
   await page.getByRole('button', { name: 'More Actions' }).click();
   await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
   const dialog = page.locator('dialog[open]');
@@ -77,7 +79,6 @@ test('the list filters by state and label, and resume wakes a paused workspace a
   await page.getByRole('link', { name: ws.id }).first().waitFor();
   expect(await page.getByRole('link', { name: other.id }).count()).toBe(0);
 
-  await visit('user-metadata');
   await signal('resume');
   await until(async () => (await ws.status()).state === 'ready');
   await ws.close();
@@ -97,7 +98,6 @@ test('the details show what runs and what waits, and signals cancel the one and 
 
   await signal('cancelCall', 'call_1');
   expect(await running).toMatchObject({ state: 'interrupted', metadata: { reason: 'cancelled' } });
-  await visit('user-metadata');
   await signal('approve', 'call_2');
   expect((await waiting).text).toBe('deploy <b>now</b>\n');
 });
