@@ -49,7 +49,8 @@ export async function withStack(work, { untuned = false } = {}) {
     return opened.at(-1);
   }
   try {
-    return await work({ home, env, temporal, workspaces, open, startWorker, worker: await startWorker() });
+    const worker = await startWorker();
+    return await work({ home, env, server, temporal, workspaces, open, startWorker, worker });
   } finally {
     await Promise.allSettled(opened.map((workspace) => workspace.destroy()));
     await Promise.all(workers.map((worker) => worker.kill()));
@@ -72,6 +73,18 @@ export const sh = (workspace, command, options) => call(workspace, 'Bash', { com
 export const megabytesIn = (status, field = 'VmRSS') =>
   (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6;
 export const residentMb = (pid, field) => megabytesIn(readFileSync(`/proc/${pid}/status`, 'utf8'), field);
+
+/** The CPU time so far of each process in `pids`, and of the `rest` of the machine. Linux counts it in ticks of 10 ms. */
+export function cpuMs(pids) {
+  const sum = (ticks) => ticks.reduce((total, count) => total + 10 * count, 0);
+  const [user, nice, system, , , irq, softirq] = readFileSync('/proc/stat', 'utf8').match(/\d+/g);
+  const times = { rest: sum([user, nice, system, irq, softirq]) };
+  for (const [name, pid] of Object.entries(pids)) {
+    times[name] = sum(readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13));
+    times.rest -= times[name];
+  }
+  return times;
+}
 
 /** The keeper's /proc/PID/status. It is the parent of the shell that watches each command. */
 export const keeperStatus = (workspace) =>

@@ -1,5 +1,5 @@
 import { best, dockerPeers, localPeers, mapValues, withPeers } from '../peers.mjs';
-import { call, docker, local, sh, startProcess, withStack } from '../stack.mjs';
+import { call, cpuMs, docker, local, sh, startProcess, withStack } from '../stack.mjs';
 import { interleaved, median, percentile, report } from '../stats.mjs';
 
 /** A worker's code is compiled as it runs, and users' workers run for long. */
@@ -71,7 +71,7 @@ export const onLocal = () =>
   );
 
 export const throughput = () =>
-  withStack(({ open }) =>
+  withStack(({ open, server, worker }) =>
     withPeers(dockerPeers, 8, async (sandboxes) => {
       const workspaces = await Promise.all(Array.from({ length: 8 }, () => open(docker)));
       const callers = {
@@ -99,6 +99,12 @@ export const throughput = () =>
       const { ours, ...peers } = mapValues(times, (all) => 80_000 / median(all));
       const [peer, other] = best(peers, Math.max);
       report(`Calls a second, 8 Docker workspaces (${peer})`, { ours, other, unit: '/s', target: ['>=', 3] });
+
+      const pids = { server: server.pid, worker: worker.pid, client: process.pid };
+      const before = cpuMs(pids);
+      await burst(callers.ours, 50);
+      for (const [name, ms] of Object.entries(cpuMs(pids)))
+        report(`CPU for each of 400 more calls: ${name}`, { ours: (ms - before[name]) / 400 });
     }),
   );
 
