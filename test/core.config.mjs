@@ -1,13 +1,16 @@
-// What `npm test` runs: all that needs no more than Temporal and the local backend.
+// What `npm test` runs: the units, and the workspace itself on Temporal and the local backend.
 import all from '../jest.config.mjs';
 
-/** The suites on other backends and services. `npm run test:backends` runs them. */
-export const backendSuites = [
+/** The suites on other backends and services, and of the programs on top. `npm run test:integration` runs them. */
+export const integrationSuites = [
   'test/backends/',
   'test/contract/(?!local)',
   'test/actor/(docker|full-disk|volume)',
   'test/operators/hosts',
   'test/production/',
+  'test/cli/(?!spec-file)',
+  'test/tasks/',
+  'test/batches/(?!input|task-file)',
 ];
 
-export default { ...all, rootDir: '..', testPathIgnorePatterns: backendSuites };
+export default { ...all, rootDir: '..', testPathIgnorePatterns: integrationSuites };
