@@ -80,6 +80,20 @@ export async function findLeaks(world) {
   return (await look()).map((leak) => `leaked: ${leak}`);
 }
 
+function saveHistory(history) {
+  const runId = history.events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId;
+  const file = path.join(tmpdir(), `dws-history-${runId}.json`);
+  writeFileSync(file, historyToJSON(history));
+  return file;
+}
+
+/** Names the request that has waited longest, and leaves its workspace's history in a file. */
+export async function describeHanging({ rig, service }) {
+  const [job] = service.waiting;
+  const file = saveHistory(await rig.handleOf({ id: job.workspaceId }).fetchHistory());
+  return `Left hanging: ${JSON.stringify(job).slice(0, 300)}. See ${file}.`;
+}
+
 /** Replays every history, and counts the workflow tasks that failed or timed out, by cause. */
 export async function replayAll({ rig }) {
   const [problems, setbacks, byRun] = [[], {}, new Map()];
@@ -102,10 +116,7 @@ export async function replayAll({ rig }) {
   let replayed = 0;
   for await (const { runId, error } of Worker.runReplayHistories(await workflowCode({}), histories())) {
     replayed++;
-    if (!error) continue;
-    const file = path.join(tmpdir(), `dws-history-${runId}.json`);
-    writeFileSync(file, historyToJSON(byRun.get(runId).history));
-    problems.push(`${file} does not replay: ${error.message}`);
+    if (error) problems.push(`${saveHistory(byRun.get(runId).history)} does not replay: ${error.message}`);
   }
   return { replayed, setbacks, problems };
 }

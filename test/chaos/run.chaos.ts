@@ -3,7 +3,7 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import fc from 'fast-check';
-import { checkDisk, findLeaks, replayAll } from './checker.js';
+import { checkDisk, describeHanging, findLeaks, replayAll } from './checker.js';
 import { faultsOf } from './faults.js';
 import { WEIGHTS, workOf } from './work.js';
 import { World } from './world.js';
@@ -13,8 +13,8 @@ const [SEED, CALLS, FAULTS] = [setting('SEED', 1), setting('CALLS', 10_000), set
 const WITHOUT_JOURNAL = setting('NO_JOURNAL', 0) === 1;
 const BACKENDS = ['local', 'docker', 'e2b'];
 const [WORKSPACES_EACH, CALLERS_EACH] = [3, 2];
-/** How long the last calls may take after the last fault. */
-const SETTLE_MS = 180_000;
+/** A request that takes this long is left hanging, and ends the run. */
+const HANGING_MS = 120_000;
 
 /** The seed fixes the choices. Timing is the machine's. */
 function randomFrom(seed) {
@@ -67,30 +67,33 @@ test(`seed ${SEED}: ${FAULTS} faults over ${CALLS} calls`, async () => {
   const [work, faults] = [workOf(world, random), faultsOf(world, faultRandom)];
   const inflicted = Object.fromEntries(Object.keys(faults).map((name) => [name, 0]));
   const weights = Object.fromEntries(Object.entries(faults).map(([name, [weight]]) => [name, weight]));
-  let [sent, faulted, lastSentAt] = [0, 0, Date.now()];
+  let [sent, faulted, finished] = [0, 0, false];
 
   // The callers go on until the last fault, and the faults keep pace with them.
   async function caller(ws) {
-    while (sent < CALLS || faulted < FAULTS) {
+    while (!finished && (sent < CALLS || faulted < FAULTS)) {
       const [kind, id] = [random.weighted(WEIGHTS), `c${String(sent++).padStart(6, '0')}`];
-      lastSentAt = Date.now();
       ws.records.push({ kind, id, ...(await work[kind](ws, id)) });
     }
   }
   const callers = Promise.all(
     workspaces.flatMap((ws) => Array.from({ length: CALLERS_EACH }, () => caller(ws))),
-  );
-  while (faulted < FAULTS && Date.now() - lastSentAt < SETTLE_MS) {
+  ).finally(() => (finished = true));
+  while (!finished && world.service.longestWaitMs < HANGING_MS) {
     await sleep(20);
-    if (faulted / FAULTS >= sent / CALLS) continue;
+    if (faulted === FAULTS || faulted / FAULTS >= sent / CALLS) continue;
     const name = faultRandom.weighted(weights);
     if ((await faults[name][1]()) === false) continue;
     inflicted[name]++;
     if (++faulted % 50 === 0) process.stderr.write(`${faulted} faults, ${sent} calls\n`);
   }
-  await Promise.race([callers, sleep(SETTLE_MS, undefined, { ref: false })]);
+  if (!finished) {
+    finished = true;
+    throw new Error(await describeHanging(world));
+  }
+  await callers;
 
-  const problems = world.service.waiting.map((job) => `left hanging: ${JSON.stringify(job).slice(0, 300)}`);
+  const problems = [];
   for (const { disk, records } of workspaces) problems.push(...checkDisk(disk, records));
   await Promise.all(workspaces.map(({ id }) => world.rig.workspaces.get(id).destroy()));
   const { problems: unreplayable, ...histories } = await replayAll(world);

@@ -23,11 +23,16 @@ export class Service {
     return [...this.unanswered.values()].map(({ job }) => job);
   }
 
+  get longestWaitMs() {
+    const [oldest] = this.unanswered.values();
+    return oldest ? Date.now() - oldest.since : 0;
+  }
+
   /** Resolves to `{ value, streamed }` or `{ error }`. */
   request(workspaceId, method, args, { streams = false } = {}) {
     return new Promise((resolve) => {
       const job = { id: this.nextId++, workspaceId, method, args, streams };
-      this.unanswered.set(job.id, { job, resolve });
+      this.unanswered.set(job.id, { job, resolve, since: Date.now() });
       this.send(job);
     });
   }
