@@ -2,8 +2,8 @@ import {
   allHandlersFinished,
   CancellationScope,
   condition,
-  continueAsNew,
   defineQuery,
+  makeContinueAsNewFunc,
   setHandler,
   uuid4,
   workflowInfo,
@@ -58,8 +58,10 @@ export async function dwsWorkspace(carried?: WorkspaceRecord | null): Promise<St
       serve(actor, index, () => root.consideredCancelled),
     ]),
   );
-  if (ending === 'rewound') return continueAsNew<typeof dwsWorkspace>({ ...save(), rewound: true });
-  if (ending === 'rollover') return continueAsNew<typeof dwsWorkspace>(save());
+  // Left to itself, the SDK passes on the memo that this run started with.
+  const continueAsNew = makeContinueAsNewFunc<typeof dwsWorkspace>({ memo: workflowInfo().memo });
+  if (ending === 'rewound') return continueAsNew({ ...save(), rewound: true });
+  if (ending === 'rollover') return continueAsNew(save());
   if (root.consideredCancelled) await root.cancelRequested;
   return workspace.status();
 }
