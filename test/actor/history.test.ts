@@ -25,6 +25,9 @@ test('continuing as new every few calls loses no call, and repeats none', async 
   expect([(await long).text, streamed]).toEqual(['start\nend\n', 'start\nend\n']);
   expect(await sh(ws, 'cat starts; seq 30 | cmp - lines')).toBe('start\n');
   expect(await ws.listSnapshots()).toHaveLength(1);
+  expect((await rig.handleOf(ws).describe()).memo).toEqual({
+    dwsSummary: expect.objectContaining({ id: ws.id, state: 'ready' }),
+  });
 });
 
 test('a short call needs one workflow task, and no timer or queued activity', async () => {
@@ -36,4 +39,19 @@ test('a short call needs one workflow task, and no timer or queued activity', as
   };
   await until(async () => (await growth()) === 6);
   expect((await ws.status()).calls).toEqual([]);
+});
+
+// An empty task could be merged with the next in a replay: see workflows/workspace/local-activities.ts.
+test('a run that begins with only a running call records a command before its local activities', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, limits: { historyEvents: 60 } });
+  const handle = rig.handleOf(ws);
+  const input = { name: 'Bash', input: { command: awaitFile('never') } };
+  await handle.executeUpdate('callTool', { args: [input, { waitMs: 0 }] });
+  const first = await runIdOf(ws);
+  await until(async () => (await handle.signal('padding').then(() => runIdOf(ws))) !== first);
+  await ws.status();
+
+  const { events } = await handle.fetchHistory();
+  const completed = events.findIndex((event) => event.workflowTaskCompletedEventAttributes);
+  expect(events[completed + 1].workflowPropertiesModifiedEventAttributes).toBeTruthy();
 });

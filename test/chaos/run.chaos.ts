@@ -13,6 +13,7 @@ const [SEED, CALLS, FAULTS] = [setting('SEED', 1), setting('CALLS', 10_000), set
 const WITHOUT_JOURNAL = setting('NO_JOURNAL', 0) === 1;
 const BACKENDS = ['local', 'docker', 'e2b'];
 const [WORKSPACES_EACH, CALLERS_EACH] = [3, 2];
+const STATUS_EVERY_MS = 500;
 /** A request that takes this long is left hanging, and ends the run. */
 const HANGING_MS = 120_000;
 
@@ -76,6 +77,11 @@ test(`seed ${SEED}: ${FAULTS} faults over ${CALLS} calls`, async () => {
       ws.records.push({ kind, id, ...(await work[kind](ws, id)) });
     }
   }
+  // A query can end a workflow task early, or meet a worker that has to replay, so many are sent.
+  async function dashboard({ id }) {
+    while (!finished) await world.service.request(id, 'status', []).then(() => sleep(STATUS_EVERY_MS));
+  }
+  const dashboards = workspaces.map(dashboard);
   const callers = Promise.all(
     workspaces.flatMap((ws) => Array.from({ length: CALLERS_EACH }, () => caller(ws))),
   ).finally(() => (finished = true));
@@ -91,7 +97,7 @@ test(`seed ${SEED}: ${FAULTS} faults over ${CALLS} calls`, async () => {
     finished = true;
     throw new Error(await describeHanging(world));
   }
-  await callers;
+  await Promise.all([callers, ...dashboards]);
 
   const problems = [];
   for (const { disk, records } of workspaces) problems.push(...checkDisk(disk, records));

@@ -27,6 +27,7 @@ import { decide, findAsking } from './approvals.js';
 import type { Calls } from './calls.js';
 import type { Holds } from './holds.js';
 import type { Lifecycle } from './lifecycle.js';
+import { noteCommand } from './local-activities.js';
 import { grant, type LifecycleRequest } from './record.js';
 import { isRewound } from './reset.js';
 import type { Workspace } from './workspace.js';
@@ -92,6 +93,7 @@ export function listen(actor: Actor): void {
     // Cancelling the workflow closes the workspace, and callers still get their answers.
     const update = (input?: unknown, options?: unknown) =>
       CancellationScope.nonCancellable(async () => {
+        noteCommand();
         try {
           if (resetting()) throw busy();
           return await message.read(input, options ?? {}, uuid4).accept()();

@@ -1,12 +1,13 @@
-import { CancellationScope, proxyActivities, proxyLocalActivities, sleep } from '@temporalio/workflow';
+import { CancellationScope, proxyActivities, sleep } from '@temporalio/workflow';
 import type { Activities, Placement, Target } from '../../protocol/activities.js';
 import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
 import { fromFailure } from '../failures.js';
+import { locally } from './local-activities.js';
 import { now } from './record.js';
 import type { Workspace } from './workspace.js';
 
-const local = proxyLocalActivities<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
+const local = () => locally<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
 
 const SHOWN_REFUSALS = 5;
 
@@ -45,12 +46,14 @@ export async function place({ id, record }: Workspace, spec: Spec, slot: number)
 
 /** The first offer, or else every refusal. */
 async function askHosts(target: Target): Promise<Placement | WorkspaceError[]> {
-  const here = await local.dwsPlace(target).catch(fromFailure);
+  const here = await local().dwsPlace(target).catch(fromFailure);
   if (!(here instanceof WorkspaceError)) return here;
   if (!hasCode(here, 'no_capacity', 'not_allowed')) throw here;
 
   const refusals = [here];
-  const hosts = await local.dwsListHosts({ others: true }).catch(() => []);
+  const hosts = await local()
+    .dwsListHosts({ others: true })
+    .catch(() => []);
   // Each workspace starts at another, so that they fill evenly.
   const first = Math.floor(Math.random() * hosts.length);
   for (const { host, queue } of [...hosts.slice(first), ...hosts.slice(0, first)]) {

@@ -1,14 +1,12 @@
 // A Reset rewinds the workflow but not its sandbox, and sends it every later message again. Acting on those would
 // repeat a `restore`, or a command whose journal is gone. So the rewound run does nothing but continue as new, and the
 // next one takes over the record of the run that the Reset ended.
-import { proxyLocalActivities, uuid4, workflowInfo } from '@temporalio/workflow';
+import { uuid4, workflowInfo } from '@temporalio/workflow';
 import type { OperatorActivities } from '../../protocol/activities.js';
+import { locally } from './local-activities.js';
 import { now, warn, type WorkspaceRecord } from './record.js';
 
-const { dwsRecall } = proxyLocalActivities<OperatorActivities>({
-  startToCloseTimeout: '15s',
-  retry: { maximumAttempts: 3 },
-});
+const RECALL = { startToCloseTimeout: '15s', retry: { maximumAttempts: 3 } } as const;
 
 /** True from the first new task of a rewound run. That is also its last, so no later task has to replay the answer. */
 export function isRewound(): boolean {
@@ -20,6 +18,7 @@ export function isRewound(): boolean {
 export async function recall(rewound: WorkspaceRecord): Promise<WorkspaceRecord> {
   const { workflowId, runId, continuedFromExecutionRunId = '' } = workflowInfo();
   const laterRuns = [runId, continuedFromExecutionRunId];
+  const { dwsRecall } = locally<OperatorActivities>(RECALL);
   const latest = (await dwsRecall({ workflowId, laterRuns }).catch(() => undefined)) as
     WorkspaceRecord | undefined;
   const record = latest && !latest.rewound ? latest : salvage(rewound);

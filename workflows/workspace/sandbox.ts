@@ -1,7 +1,6 @@
 import {
   ActivityCancellationType,
   proxyActivities,
-  proxyLocalActivities,
   sleep,
   uuid4,
   type ActivityOptions,
@@ -12,6 +11,7 @@ import { fromErrorData, hasCode, WorkspaceError } from '../../protocol/errors.js
 import type { Binding } from '../../protocol/keeper.js';
 import type { OperationArgument, OperationName, OperationOutput } from '../../protocol/operations.js';
 import { fromFailure } from '../failures.js';
+import { locally } from './local-activities.js';
 import { isOutage } from './machine.js';
 import { summaryOf } from './markdown.js';
 import { now, type CallEntry, type SandboxRecord, type WorkspaceRecord } from './record.js';
@@ -127,9 +127,9 @@ export class Sandbox {
   send(message: CallMessage): Promise<CallProgress> {
     const binding = this.binding;
     const summary = this.summaryOf(message);
-    const local = proxyLocalActivities<Activities>({ ...LOCAL, summary });
     const attempt = async () => {
       const input = this.callInput(message, binding);
+      const local = locally<Activities>({ ...LOCAL, summary });
       const progress = await local.dwsTryCall(input).catch(() => null);
       return this.heard(input, progress ?? (await this.remote({ summary }).dwsCall(input)));
     };

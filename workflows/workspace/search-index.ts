@@ -1,21 +1,13 @@
 import type { SearchAttributeUpdatePair } from '@temporalio/common';
-import {
-  CancellationScope,
-  condition,
-  proxyLocalActivities,
-  upsertSearchAttributes,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { CancellationScope, condition, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { OperatorActivities } from '../../protocol/activities.js';
 import { canonicalJson } from '../../protocol/canonical.js';
 import { searchAttributes, type SearchAttributeName } from '../../protocol/search-attributes.js';
 import { countApprovals } from './details.js';
+import { locally } from './local-activities.js';
 import type { WorkspaceRecord } from './record.js';
 
-const { dwsSearchAttributes } = proxyLocalActivities<OperatorActivities>({
-  startToCloseTimeout: '10s',
-  retry: { maximumAttempts: 2 },
-});
+const LOOK_UP = { startToCloseTimeout: '10s', retry: { maximumAttempts: 2 } } as const;
 
 const TYPES = { Keyword: 'KEYWORD', Int: 'INT', KeywordList: 'KEYWORD_LIST' } as const;
 
@@ -27,6 +19,7 @@ export class SearchIndex {
     void CancellationScope.nonCancellable(async () => {
       for (;;) {
         await condition(() => !this.current);
+        const { dwsSearchAttributes } = locally<OperatorActivities>(LOOK_UP);
         // Setting one that the namespace lacks fails the workflow task, again and again, and cannot be caught.
         this.upsert(await dwsSearchAttributes().catch(() => []));
       }
