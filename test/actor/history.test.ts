@@ -4,6 +4,12 @@ import { until } from '../support/until.js';
 const rig = useRig({ backends: ['local'] });
 const runIdOf = async (ws) => (await rig.handleOf(ws).describe()).runId;
 
+/** Makes the history long, with signals that do nothing. */
+async function rollOver(ws) {
+  const first = await runIdOf(ws);
+  while ((await runIdOf(ws)) === first) await rig.handleOf(ws).signal('padding');
+}
+
 test('continuing as new every few calls loses no call, and repeats none', async () => {
   const ws = await rig.open({ backend: { type: 'local' }, limits: { historyEvents: 20 } });
   let streamed = '';
@@ -41,14 +47,25 @@ test('a short call needs one workflow task, and no timer or queued activity', as
   expect((await ws.status()).calls).toEqual([]);
 });
 
+test('a pause that waits for a call goes on waiting in the next run', async () => {
+  const ws = await rig.open({ backend: { type: 'local' }, limits: { historyEvents: 60 } });
+  const long = bash(ws, `${awaitFile('go-on')}; echo end`);
+  await until(async () => (await ws.status()).calls.length === 1);
+  const paused = ws.pause();
+  await until(async () => (await ws.status()).pending.includes('pause'));
+  await rollOver(ws);
+  await ws.writeFile('go-on', '');
+  await paused;
+  expect([(await long).text, (await ws.status()).state]).toEqual(['end\n', 'paused']);
+});
+
 // An empty task could be merged with the next in a replay: see workflows/workspace/local-activities.ts.
 test('a run that begins with only a running call records a command before its local activities', async () => {
   const ws = await rig.open({ backend: { type: 'local' }, limits: { historyEvents: 60 } });
   const handle = rig.handleOf(ws);
   const input = { name: 'Bash', input: { command: awaitFile('never') } };
   await handle.executeUpdate('callTool', { args: [input, { waitMs: 0 }] });
-  const first = await runIdOf(ws);
-  await until(async () => (await handle.signal('padding').then(() => runIdOf(ws))) !== first);
+  await rollOver(ws);
   await ws.status();
 
   const { events } = await handle.fetchHistory();

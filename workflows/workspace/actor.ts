@@ -73,6 +73,7 @@ function assemble(record: WorkspaceRecord): { actor: Actor; save: () => Workspac
   const lifecycle: Lifecycle = new Lifecycle(workspace, () => calls);
   const calls: Calls = new Calls({ workspace, lifecycle, sent }, holds);
   const actor = { workspace, lifecycle, calls, holds };
+  calls.carryOn();
   listen(actor);
 
   const save = () => ({ ...record, sent: sent.save() });

@@ -27,8 +27,11 @@ export class Calls {
   constructor(
     private readonly around: CallSurroundings,
     private readonly holds: Holds,
-  ) {
-    for (const entry of around.workspace.record.calls) this.launch(entry);
+  ) {}
+
+  /** Follows the calls that were running when the last run ended. */
+  carryOn(): void {
+    for (const entry of this.around.workspace.record.calls) this.launch(entry);
   }
 
   get none(): boolean {
