@@ -8,6 +8,8 @@ import {
   type LocalActivityOptions,
 } from '@temporalio/workflow';
 
+export const LOCAL = { startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } } as const;
+
 /** The last task that is known to have recorded a command, by the length of its history. */
 let recordedAt: number | undefined;
 

@@ -3,11 +3,9 @@ import type { Activities, Placement, Target } from '../../protocol/activities.js
 import { hasCode, WorkspaceError } from '../../protocol/errors.js';
 import type { Spec } from '../../protocol/spec.js';
 import { fromFailure } from '../failures.js';
-import { locally } from './local-activities.js';
+import { LOCAL, locally } from './local-activities.js';
 import { now } from './record.js';
 import type { Workspace } from './workspace.js';
-
-const local = () => locally<Activities>({ startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } });
 
 const SHOWN_REFUSALS = 5;
 
@@ -46,12 +44,12 @@ export async function place({ id, record }: Workspace, spec: Spec, slot: number)
 
 /** The first offer, or else every refusal. */
 async function askHosts(target: Target): Promise<Placement | WorkspaceError[]> {
-  const here = await local().dwsPlace(target).catch(fromFailure);
+  const here = await locally<Activities>(LOCAL).dwsPlace(target).catch(fromFailure);
   if (!(here instanceof WorkspaceError)) return here;
   if (!hasCode(here, 'no_capacity', 'not_allowed')) throw here;
 
   const refusals = [here];
-  const hosts = await local()
+  const hosts = await locally<Activities>(LOCAL)
     .dwsListHosts({ others: true })
     .catch(() => []);
   // Each workspace starts at another, so that they fill evenly.

@@ -11,7 +11,7 @@ import { fromErrorData, hasCode, WorkspaceError } from '../../protocol/errors.js
 import type { Binding } from '../../protocol/keeper.js';
 import type { OperationArgument, OperationName, OperationOutput } from '../../protocol/operations.js';
 import { fromFailure } from '../failures.js';
-import { locally } from './local-activities.js';
+import { LOCAL, locally } from './local-activities.js';
 import { isOutage } from './machine.js';
 import { summaryOf } from './markdown.js';
 import { now, type CallEntry, type SandboxRecord, type WorkspaceRecord } from './record.js';
@@ -21,8 +21,6 @@ export type CallMessage = Omit<
   CallInput,
   'target' | 'binding' | 'maxCommandTimeoutMs' | 'grants' | 'inventory'
 >;
-
-const LOCAL = { startToCloseTimeout: '30s', retry: { maximumAttempts: 3 } } as const;
 
 /** Temporal retries an activity only when its worker dies or stops. Every other failure comes back typed. */
 const REMOTE: ActivityOptions = {
