@@ -87,28 +87,32 @@ const WATCHED = 200;
 /** Making the fleet can take an hour, after which the default would stop each of them. */
 const RESTING = { ...local, lifecycle: { stopAfterIdleMs: null } };
 
+/**
+ * Each is really opened and paused, so that whatever the worker keeps of that is counted. They are not destroyed
+ * one by one: a paused local workspace has no process, and goes with the stack's directory.
+ */
+const pauseMany = ({ workspaces }, count) =>
+  inParallel(count, 8, async (n) => (await workspaces.initialize(`idle-${n}`, RESTING)).pause());
+
+/** The median call on `stack`, which takes turns with one on a stack that has 100 paused workspaces. */
+const againstSmallFleet = (stack) =>
+  withStack(async (small) => {
+    await pauseMany(small, 100);
+    const [ours, other] = [await stack.open(local), await small.open(local)];
+    const times = await interleaved(
+      { ours: () => sh(ours, 'echo hi'), other: () => sh(other, 'echo hi') },
+      { rounds: 200, warmUp: 500 },
+    );
+    return mapValues(times, median);
+  });
+
 export const fleet = () =>
-  withStack(async ({ workspaces, open, temporal, worker }) => {
-    const active = await open(local);
+  withStack(async (stack) => {
+    const { workspaces, temporal, worker } = stack;
     const size = FLEET.toLocaleString('en');
-    // Each is really opened and paused, so that whatever the worker keeps of that is counted. They are not destroyed
-    // one by one: a paused local workspace has no process, and goes with the stack's directory.
-    const grow = (from, to) =>
-      inParallel(to - from, 8, async (n) =>
-        (await workspaces.initialize(`idle-${from + n}`, RESTING)).pause(),
-      );
-    async function latency() {
-      await sleep(5000);
-      return median(
-        (await interleaved({ ours: () => sh(active, 'echo hi') }, { rounds: 200, warmUp: 200 })).ours,
-      );
-    }
-    await grow(0, 100);
-    const other = await latency();
-    await grow(100, FLEET);
+    await pauseMany(stack, FLEET);
     report(`A call beside ${size} paused workspaces, against 100`, {
-      ours: await latency(),
-      other,
+      ...(await againstSmallFleet(stack)),
       target: ['<=', 1.2],
     });
     report(`Worker with ${size} paused workspaces`, {
