@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
@@ -162,6 +163,14 @@ describe('on one machine', () => {
     const brief = await ws.portUrl(web, { expiresInMs: 4000 });
     await once(await openWebSocket(brief), 'close');
     await expect(get(brief)).rejects.toMatchObject({ code: 'ECONNREFUSED' });
+  });
+
+  test('a large body that arrives before there is a connection is passed on whole', async () => {
+    const { ws, url } = await serving(rig);
+    await ws.pause();
+    const body = randomBytes(300_000);
+    const echoed = await fetch(`${url}echo`, { method: 'POST', body });
+    expect(Buffer.from(await echoed.arrayBuffer()).equals(body)).toBe(true);
   });
 
   test('a request wakes a paused workspace, and an open connection keeps it awake', async () => {

@@ -65,7 +65,8 @@ export function proxy(visit: Visit, agent: PortAgent, port: number): void {
       join(request.socket, addAbortSignal(agent.signal, socket));
     });
   }
-  if (hasBody) request.pipe(outgoing);
+  // Node.js 24 never asks for more of a body that filled its buffer before there was a connection with a larger one.
+  if (hasBody) outgoing.once('socket', () => request.pipe(outgoing));
   else outgoing.end();
 }
 
