@@ -2,11 +2,23 @@
 // The first to start becomes the keeper and outlives its link. Later ones pass their link on to it.
 // With `listen`, links arrive on a port instead, and each start only prints the keeper's address.
 import { writeFileSync } from 'node:fs';
-import { Duplex } from 'node:stream';
+import net from 'node:net';
+import type { Readable, Writable } from 'node:stream';
 import { messageOf } from '../protocol/errors.js';
 import { RELAY_ROLE, TERMINAL_ROLE, type KeeperOptions } from '../protocol/calls/keeper-options.js';
-import { elect } from '../common/election.js';
+import { elect, winnersSocket } from '../common/election.js';
 import { spareMemory } from './memory.js';
+
+/** Gives the keeper a link that has arrived in its own process, in the way that those of other processes reach it. */
+function passToSocket(input: Readable, output: Writable): void {
+  const socket = net.connect(winnersSocket('.'));
+  for (const stream of [input, output, socket]) stream.on('error', () => socket.destroy());
+  socket.once('close', () => {
+    input.destroy();
+    output.end();
+  });
+  input.pipe(socket).pipe(output, { end: false });
+}
 
 async function main(options: KeeperOptions): Promise<void> {
   process.chdir(options.stateDir);
@@ -33,12 +45,11 @@ async function main(options: KeeperOptions): Promise<void> {
 
   // Loaded only now, so that a process that merely passes bytes on stays small.
   const { serve } = await import('./server.js');
-  const accept = serve(options);
-  role.accept(accept);
-  accept(Duplex.from({ readable: process.stdin, writable: process.stdout }));
+  role.accept(serve(options));
+  passToSocket(process.stdin, process.stdout);
   if (options.sparePipes) {
     const { offerSparePipes } = await import('./spare-pipes.js');
-    offerSparePipes(accept).catch(() => undefined);
+    offerSparePipes(passToSocket).catch(() => undefined);
   }
 }
 

@@ -1,5 +1,6 @@
 import http2 from 'node:http2';
-import type { Duplex, Readable, Writable } from 'node:stream';
+import type { Socket } from 'node:net';
+import type { Readable, Writable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { toErrorData, WorkspaceError } from '../protocol/errors.js';
@@ -25,8 +26,11 @@ const WINDOW_BYTES = 4 * 1024 * 1024;
 const SESSION_MEGABYTES = 64;
 const IDLE_CHECK_MS = 1000;
 
-/** Starts the keeper, and returns the function that gives it a link. */
-export function serve(options: KeeperOptions): (link: Duplex) => void {
+/**
+ * Starts the keeper, and returns the function that gives it a link.
+ * That must be a real socket: over any other stream, the end of a session can crash Node.js 18.
+ */
+export function serve(options: KeeperOptions): (link: Socket) => void {
   const keeper = new Keeper(options);
   const sessions = new Set<http2.Http2Session>();
   const hangUp = () => sessions.forEach((session) => session.close());
@@ -48,14 +52,6 @@ export function serve(options: KeeperOptions): (link: Duplex) => void {
   return (link) => {
     links++;
     link.once('close', () => links--);
-    server.once('session', (session) => {
-      const drop = () => {
-        // First, or Node.js 18 would reset the open streams on a link that is shutting down, and crash.
-        session.destroy();
-        link.destroy();
-      };
-      for (const event of ['end', 'error']) link.prependListener(event, drop);
-    });
     server.emit('connection', link);
   };
 }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, mkdirSync, openSync, renameSync, rmSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { Duplex } from 'node:stream';
+import type { Readable, Writable } from 'node:stream';
 import { promisify } from 'node:util';
 import { SPARE_PIPES } from '../protocol/calls/keeper-options.js';
 
@@ -15,7 +15,7 @@ const NEXT = `${SPARE_PIPES}.next`;
  *
  * Where this fails, as without `mkfifo`, links still arrive on the keeper's socket.
  */
-export async function offerSparePipes(accept: (link: Duplex) => void): Promise<never> {
+export async function offerSparePipes(accept: (input: Readable, output: Writable) => void): Promise<never> {
   for (;;) {
     for (const folder of [SPARE_PIPES, NEXT]) rmSync(folder, { recursive: true, force: true });
     mkdirSync(NEXT, { mode: 0o700 });
@@ -29,6 +29,6 @@ export async function offerSparePipes(accept: (link: Duplex) => void): Promise<n
     renameSync(NEXT, SPARE_PIPES);
 
     await once(readable, 'readable');
-    accept(Duplex.from({ readable, writable: new Socket({ fd: out, readable: false }) }));
+    accept(readable, new Socket({ fd: out, readable: false }));
   }
 }
