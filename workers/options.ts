@@ -105,7 +105,7 @@ export const workerOptions = z.strictObject({
     .optional()
     .describe('leave new workspaces to other hosts once this many sandboxes are open'),
   /** A workflow that is not among them is replayed from its history when it is next used. */
-  cachedWorkflows: z.int().min(10).default(500).describe('keep this many workflows in memory (default: 500)'),
+  cachedWorkflows: z.int().min(10).default(250).describe('keep this many workflows in memory (default: 250)'),
   /** What `{ secret: "NAME" }` may stand for, by name. */
   secrets: z.record(text, z.string()).default({}),
   /** A secret that is listed here can be used only in `egress.credentials`, and only for these hosts. */

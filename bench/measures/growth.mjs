@@ -94,25 +94,23 @@ const RESTING = { ...local, lifecycle: { stopAfterIdleMs: null } };
 const pauseMany = ({ workspaces }, count) =>
   inParallel(count, 8, async (n) => (await workspaces.initialize(`idle-${n}`, RESTING)).pause());
 
-/** The median call on `stack`, which takes turns with one on a stack that has 100 paused workspaces. */
-const againstSmallFleet = (stack) =>
-  withStack(async (small) => {
-    await pauseMany(small, 100);
-    const [ours, other] = [await stack.open(local), await small.open(local)];
-    const times = await interleaved(
-      { ours: () => sh(ours, 'echo hi'), other: () => sh(other, 'echo hi') },
-      { rounds: 200, warmUp: 500 },
-    );
-    return mapValues(times, median);
-  });
+/** A call beside the fleet takes turns with one on a stack that has 100 paused workspaces. */
+const withTwoStacks = (work) => withStack((small) => withStack((large) => work(large, small)));
 
 export const fleet = () =>
-  withStack(async (stack) => {
-    const { workspaces, temporal, worker } = stack;
+  withTwoStacks(async (large, small) => {
+    const { workspaces, temporal, worker } = large;
     const size = FLEET.toLocaleString('en');
-    await pauseMany(stack, FLEET);
+    await pauseMany(small, 100);
+    await pauseMany(large, FLEET);
+    await sleep(5000);
+    const [ours, other] = [await large.open(local), await small.open(local)];
+    const times = await interleaved(
+      { ours: () => sh(ours, 'echo hi'), other: () => sh(other, 'echo hi') },
+      { rounds: 200, warmUp: 200 },
+    );
     report(`A call beside ${size} paused workspaces, against 100`, {
-      ...(await againstSmallFleet(stack)),
+      ...mapValues(times, median),
       target: ['<=', 1.2],
     });
     report(`Worker with ${size} paused workspaces`, {

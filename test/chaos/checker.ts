@@ -7,6 +7,7 @@ import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { workflowCode } from '../../dist/workers/workflow-code.js';
 import { proxiesOf } from '../egress/proxies.cjs';
 import { docker } from '../support/docker.js';
+import { SHOW_CRASH } from '../support/rig.js';
 import { until } from '../support/until.js';
 import { contentOf } from './work.js';
 import { TOKEN } from './world.js';
@@ -69,6 +70,12 @@ export function checkDisk(disk, records) {
       ? [`${record.kind} ${record.id}: ${problem}: ${JSON.stringify(record).slice(0, 600)}`]
       : [];
   });
+}
+
+/** Faults kill and freeze keepers, but none may make one crash. */
+export async function findCrash({ service }, id) {
+  const { value, error } = await service.request(id, 'callTool', ['Bash', { command: SHOW_CRASH }]);
+  return value?.state === 'success' ? [] : [`the keeper of ${id} crashed: ${value?.text ?? error.message}`];
 }
 
 const snapshotsIn = (store) =>

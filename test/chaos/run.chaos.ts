@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { buildRelease } from '../support/release.js';
 import { BREACHES, buildWithBreaches } from './breaches.js';
-import { checkDisk, describeHanging, findLeaks, replayAll } from './checker.js';
+import { checkDisk, describeHanging, findCrash, findLeaks, replayAll } from './checker.js';
 import { faultsOf } from './faults.js';
 import { Conversation } from './scenes/conversation.js';
 import { Egress } from './scenes/egress.js';
@@ -48,9 +48,10 @@ afterAll(() => Promise.all(scenes.map((scene) => scene.stop())).finally(() => wo
 
 test(`seed ${SEED}: ${FAULTS} faults over ${CALLS} calls`, async () => {
   const { root } = world.rig;
-  await world.start(
-    await (RELEASE ? buildRelease(RELEASE, root) : BREACHED && buildWithBreaches(BREACHED, root)),
-  );
+  await world.start({
+    release: RELEASE && (await buildRelease(RELEASE, root)),
+    breached: BREACHED && (await buildWithBreaches(BREACHED, root)),
+  });
   const workspaces = [];
   for (const type of BACKENDS)
     for (let n = 0; n < WORKSPACES_EACH; n++) workspaces.push({ ...(await world.open(type)), records: [] });
@@ -121,6 +122,7 @@ test(`seed ${SEED}: ${FAULTS} faults over ${CALLS} calls`, async () => {
   await Promise.all(scenes.map((scene) => scene.finish()));
   problems.push(...scenes.flatMap((scene) => scene.problems));
   for (const { disk, records } of workspaces) problems.push(...checkDisk(disk, records));
+  for (const { id } of workspaces) problems.push(...(await findCrash(world, id)));
   await Promise.all([...workspaces, ...upheavals].map(({ id }) => world.service.request(id, 'destroy', [])));
   const { problems: unreplayable, ...histories } = await replayAll(world);
   problems.push(...unreplayable, ...(await findLeaks(world)));

@@ -53,9 +53,9 @@ export class World {
     return Math.max(...this.services.map(({ longestWaitMs }) => longestWaitMs));
   }
 
-  /** With `build`, its worker and its client take the place of those in dist/. */
-  async start(build) {
-    this.build = build;
+  /** The worker and the client of a `release`, or of a `breached` build, take the place of those in dist/. */
+  async start({ release, breached }) {
+    const build = (this.build = release ?? breached);
     this.port = await freePort();
     // A file system of its own, so that a fault can fill it.
     mkdirSync(this.store, { recursive: true });
@@ -72,7 +72,7 @@ export class World {
       NODE_EXTRA_CA_CERTS: this.site.authorityFile,
       NODE_OPTIONS: `--require ${path.join(__dirname, '../egress/resolver.cjs')}`,
     };
-    const egress = !process.env.CHAOS_RELEASE && {
+    const egress = !release && {
       secrets: { TOKEN },
       secretHosts: { TOKEN: ['secure.test:*'] },
       allowPrivate: ['127.0.0.2:*'],
@@ -83,7 +83,7 @@ export class World {
       worker: { backends, env, main: build?.main, storage: this.store, ...egress },
     });
     await this.rig.startWorker();
-    if (process.env.CHAOS_BREACH) {
+    if (breached) {
       await this.rig.workspaces.disconnect();
       this.rig.workspaces = await this.rig.connect({}, await import(build.directory));
     }

@@ -1,4 +1,4 @@
-import { awaitFile, bash, sh } from '../../support/rig.js';
+import { awaitFile, bash, sh, SHOW_CRASH } from '../../support/rig.js';
 import { until } from '../../support/until.js';
 
 export function lifecycle({ rig, subject, open }) {
@@ -13,7 +13,7 @@ export function lifecycle({ rig, subject, open }) {
     await expect(bash(ws, 'true')).rejects.toMatchObject({ code: 'not_initialized' });
   });
 
-  test('five rounds of append, pause and wake keep every line', async () => {
+  test('five rounds of append, pause and wake keep every line, and crash no keeper', async () => {
     const ws = await open();
     for (const round of [1, 2, 3, 4, 5]) {
       await sh(ws, `echo ${round} >> rounds`);
@@ -23,6 +23,7 @@ export function lifecycle({ rig, subject, open }) {
       if (round % 2) await ws.resume();
     }
     expect(await sh(ws, 'cat rounds')).toBe('1\n2\n3\n4\n5\n');
+    expect(await sh(ws, SHOW_CRASH)).toBe('');
   });
 
   test('pause waits for a running call', async () => {
