@@ -117,7 +117,7 @@ test('a pool, and an egress policy', async () => {
   await rig.workspaces.keepWarm({ backend }, 0);
 
   const ws = await rig.open({ backend, egress: { allow: [] } });
-  await bash(ws, 'curl -s http://refused.test/');
+  await ws.exec(['node', '-e', "fetch('http://refused.test/')"]);
   await until(async () => (await ws.status()).refusals.length > 0);
   await ws.destroy();
 });
