@@ -18,7 +18,7 @@ Runtime.install({ logger: new DefaultLogger('ERROR') });
 describe.each(readdirSync(releases))('release %s', (release) => {
   const fixture = (...parts) => path.join(releases, release, ...parts);
   const stored = JSON.parse(readFileSync(fixture('home.json'), 'utf8'));
-  const { sandbox: name, text, snapshot, conversation, processes = [] } = stored;
+  const { sandbox: name, generation = 'later', text, snapshot, conversation, processes = [] } = stored;
 
   test('its histories replay', async () => {
     const files = readdirSync(fixture('histories'));
@@ -56,7 +56,7 @@ describe.each(readdirSync(releases))('release %s', (release) => {
     await local.open(sandbox, step, { expectFiles: true });
     try {
       const keeper = new KeeperClient(await local.connect(sandbox, signal));
-      const binding = { generation: 'later', sequence: 5 };
+      const binding = { generation, sequence: 5 };
       await keeper.ask('open', binding, signal);
       const settings = { env: {}, secrets: {}, maxCommandTimeoutMs: 1000 };
       const call = (callId, operation, input) =>

@@ -1,5 +1,6 @@
 // Records what this version stores, for `released.test.ts` to open with every later one. Run it at each release, with Docker.
-import { createWriteStream, mkdirSync, writeFileSync } from 'node:fs';
+import { createWriteStream, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { gzipSync, createGzip } from 'node:zlib';
@@ -14,8 +15,11 @@ import { until } from '../support/until.js';
 
 const folder = path.join(__dirname, '../fixtures/released', version);
 const models = useModelServer();
-/** Stack traces name the recording machine's paths, and play no part in replay. */
-const withoutStacks = (key, value) => (key === 'stackTrace' ? undefined : value);
+/** Stack traces name the recording machine's paths, and identities its name. Neither plays a part in replay. */
+function withoutMachine(key, value) {
+  if (key === 'stackTrace') return undefined;
+  return typeof value === 'string' ? value.replace(`@${hostname()}`, '@host-a') : value;
+}
 const rig = new Rig();
 const local = { backend: { type: 'local' } };
 
@@ -39,8 +43,15 @@ test('a stored workspace', async () => {
   await task.result();
   const conversation = { workspaceId: ws.id, transcript: await task.transcript() };
   const ended = await (await ws.spawn('echo out; echo err >&2; exit 4', { id: 'ended' })).wait();
-  await ws.close();
+  // A close would forget the process, and so would an opening in another generation.
+  await ws.pause();
   const { sandbox } = await ws.status();
+  const journal = readFileSync(path.join(rig.home, 'local', sandbox, 'state/journal.jsonl'), 'utf8');
+  const heads = journal
+    .trim()
+    .split('\n')
+    .flatMap((line) => JSON.parse(line).head ?? []);
+  const { generation } = heads.at(-1);
 
   const exclude = (file) => file.startsWith('local/') && !file.startsWith(`local/${sandbox}`);
   await pipeline(
@@ -50,7 +61,11 @@ test('a stored workspace', async () => {
   );
   writeFileSync(
     path.join(folder, 'home.json'),
-    JSON.stringify({ sandbox, text: result.text, snapshot, conversation, processes: [ended] }, null, 2),
+    JSON.stringify(
+      { sandbox, generation, text: result.text, snapshot, conversation, processes: [ended] },
+      null,
+      2,
+    ),
   );
 });
 
@@ -167,7 +182,7 @@ test('the histories of all that', async () => {
     const file = path.join(folder, 'histories', `${type}-${++count}.json.gz`);
     writeFileSync(
       file,
-      gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history), withoutStacks) })),
+      gzipSync(JSON.stringify({ workflowId, history: JSON.parse(historyToJSON(history), withoutMachine) })),
     );
   }
   expect(count).toBeGreaterThan(5);
