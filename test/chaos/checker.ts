@@ -114,8 +114,9 @@ export async function describeHanging({ rig, services }) {
 }
 
 /**
- * How a task fails on a worker that has not seen an accepted update, as after it was frozen. The task writes nothing,
- * and its retry starts afresh. If the history itself were at fault, it would not replay.
+ * Temporal gives the event ids of an update's task out again if it drops that task. A worker that still has the dropped
+ * one in memory then fails its next task in this way, and forgets the workflow. The task writes nothing, and its retry
+ * starts afresh. If the history itself were at fault, it would not replay.
  */
 const MISSED_UPDATE = /No command scheduled for event .*UpdateAccepted/;
 
