@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mapValues } from '../peers.mjs';
-import { call, keeperStatus, local, megabytesIn, residentMb, sh, withStack } from '../stack.mjs';
+import { keeperStatus, local, megabytesIn, residentMb, sh, withStack } from '../stack.mjs';
 import { interleaved, median, report, timed } from '../stats.mjs';
 
 async function inParallel(total, width, work) {
@@ -27,18 +27,19 @@ async function againstYoung(label, open, old, operation, young) {
 
 export const longLife = () =>
   withStack(async ({ open, temporal }) => {
-    const glob = (ws) => call(ws, 'Glob', { pattern: '*' });
+    // Not a call that only reads, which would leave no history.
+    const bash = (ws) => sh(ws, 'true');
     const old = await open(local);
     let longest = 0;
     await inParallel(9950, 5, async (n) => {
-      await glob(old);
+      await bash(old);
       if (n % 50 === 0)
         longest = Math.max(
           longest,
           (await temporal.workflow.getHandle(`workspace:${old.id}`).describe()).historyLength,
         );
     });
-    await againstYoung('10,000th call against the 100th', open, old, glob, 50);
+    await againstYoung('10,000th call against the 100th', open, old, bash, 50);
     report('Longest history in those calls', { ours: longest, unit: 'events' });
   });
 
