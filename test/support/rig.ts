@@ -160,7 +160,8 @@ export async function sh(workspace, command) {
 }
 
 /** Prints what a keeper that crashed has left. Its successor takes over so well that little else would show it. */
-export const SHOW_CRASH = 'cd "$DWS_CALL/../.." && ls journal.jsonl > /dev/null && ! cat last-crash.txt 2> /dev/null';
+export const SHOW_CRASH =
+  'cd "$DWS_CALL/../.." && ls journal.jsonl > /dev/null && ! cat last-crash.txt 2> /dev/null';
 
 /** A shell loop that waits for a file, with which a test decides when a command may go on. */
 export const awaitFile = (name) => `until [ -e ${name} ]; do sleep 0.05; done`;
