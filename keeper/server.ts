@@ -89,11 +89,16 @@ export function handler(keeper: Keeper, hangUp?: () => void): (request: Request,
     response.end(JSON.stringify(reply));
   }
 
+  function refuse(response: Response, error: unknown): void {
+    if (response.headersSent) throw error;
+    response.statusCode = 500;
+    response.end(JSON.stringify(toErrorData(error, 'backend_unavailable')));
+  }
+
   return (request, response) => {
-    respond(request, response).catch((error: unknown) => {
-      if (response.headersSent) return void response.destroy();
-      response.statusCode = 500;
-      response.end(JSON.stringify(toErrorData(error, 'backend_unavailable')));
-    });
+    respond(request, response)
+      .catch((error: unknown) => refuse(response, error))
+      // A reply had begun, or the link is gone.
+      .catch(() => response.destroy());
   };
 }
