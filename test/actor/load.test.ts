@@ -12,18 +12,20 @@ describe.each([true, false])('with gateway: %s', (gateway) => {
 
   test('four clients stream 40 commands each on one workspace, and nobody is told that workers are away', async () => {
     const [{ id }, warnings] = [await rig.open(), []];
+    const { workdir } = await rig.workspaces.get(id).status();
     const clients = await Promise.all(
       [1, 2, 3, 4].map(() => connect({ onWarning: (text) => warnings.push(text) })),
     );
     const calls = clients.flatMap((client) =>
       Array.from({ length: 40 }, async () => {
         let streamed = '';
-        const command = 'for n in 1 2 3 4; do echo $n; sleep 2; done';
+        const command = 'for n in 1 2 3 4; do echo $n; sleep 2; done; until [ -e go ]; do sleep 2; done';
         const { state } = await bash(client.get(id), command, { onOutput: (text) => (streamed += text) });
         return [state, streamed];
       }),
     );
     await until(async () => (await clients[0].get(id).status()).calls.length > 50);
+    writeFileSync(path.join(workdir, 'go'), '');
     expect(await Promise.all(calls)).toEqual(Array(160).fill(['success', '1\n2\n3\n4\n']));
     expect(warnings).toEqual([]);
   }, 300_000);
