@@ -8,7 +8,7 @@ export const integrationSuites = [
   'test/contract/(?!local)',
   'test/operators/',
   'test/(layout|guides|examples|files)',
-  'test/actor/(approvals|late-query|history|live|seeding|stops)',
+  'test/actor/(approvals|failing-task|late-query|history|live|seeding|stops)',
   'test/actor/(docker|full-disk|volume|load|faults|outages|server-trouble|snapshots|points|processes|policy)',
   'test/(ports|watch)',
   'test/gateway/(?!direct)',

@@ -14,8 +14,10 @@ const PASSING = new Set([1, 2, 4, 8, 10, 14]);
 const REFUSED = new Set([7, 16]);
 
 function grpcErrorOf(error: unknown): { code: number; details: string } | undefined {
-  // A worker's own connection has the server's words in the message alone.
-  if (isGrpcServiceError(error)) return { code: error.code, details: error.details || error.message };
+  // Only the message always has the server's reason. `details` lacks it on a worker's own connection, and for an
+  // update that may start its workflow.
+  if (isGrpcServiceError(error))
+    return { code: error.code, details: error.message.replace(/^\d+ [A-Z_]+: /, '') };
   return error instanceof Error && error.cause ? grpcErrorOf(error.cause) : undefined;
 }
 
