@@ -19,6 +19,7 @@ describe.each([true, false])('with gateway: %s', (gateway) => {
     const calls = clients.flatMap((client) =>
       Array.from({ length: 40 }, async () => {
         let streamed = '';
+        // Not `awaitFile`, which polls too often for 160 shells.
         const command = 'for n in 1 2 3 4; do echo $n; sleep 2; done; until [ -e go ]; do sleep 2; done';
         const { state } = await bash(client.get(id), command, { onOutput: (text) => (streamed += text) });
         return [state, streamed];

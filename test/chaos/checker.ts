@@ -114,9 +114,9 @@ export async function describeHanging({ rig, services }) {
 }
 
 /**
- * Temporal gives the event ids of an update's task out again if it drops that task. A worker that still has the dropped
- * one in memory then fails its next task in this way, and forgets the workflow. The task writes nothing, and its retry
- * starts afresh. If the history itself were at fault, it would not replay.
+ * A rare failure of a task that writes nothing, and whose retry starts afresh. If the history itself were at fault, it
+ * would not replay. The likely cause, which is not proven: Temporal gives the event ids of an update's task out again
+ * if it drops that task, and a worker may still have the dropped one in memory.
  */
 const MISSED_UPDATE = /No command scheduled for event .*UpdateAccepted/;
 
