@@ -18,16 +18,17 @@ export class Refusal extends Error {
   }
 }
 
+/** Podman ends an answer of 500 so when a rival removes the thing during the request. A moment later, it answers 404. */
+const JUST_REMOVED = /(no such (container|volume|exec session)|has already been removed)$/;
+
 /** The engine's answer in an error of dockerode's, if it has one. */
 export function refusalIn(error: unknown): Refusal | undefined {
   const { statusCode } = error as { statusCode?: number };
   if (statusCode === undefined) return undefined;
-  return new Refusal(
-    statusCode,
-    messageOf(error)
-      .replace(/^\(HTTP code \d+\) .*? - /, '')
-      .trim(),
-  );
+  const reason = messageOf(error)
+    .replace(/^\(HTTP code \d+\) .*? - /, '')
+    .trim();
+  return new Refusal(statusCode === 500 && JUST_REMOVED.test(reason) ? 404 : statusCode, reason);
 }
 
 export function isRefusal(error: unknown, ...statuses: number[]): error is Refusal {

@@ -183,6 +183,19 @@ describeDocker('a troubled engine', () => {
     });
   });
 
+  test.each([
+    ['GET /containers', 'no container with ID 409c found in database: no such container'],
+    ['GET /containers', 'container 409c is not valid: container has already been removed'],
+    ['DELETE /volumes', 'no such volume'],
+  ])('that answers %s with 500 for what a rival has removed has nothing left to do', async (start, why) => {
+    const sandbox = await open({ hostWorkdir: await directory() });
+    await backend.close(sandbox, step);
+    const intercept = jest.fn((request) => request.startsWith(start) && refusing(500, why));
+
+    await (await proxied(intercept)).destroy(sandbox, step);
+    expect(intercept).toHaveReturnedWith(refusing(500, why));
+  });
+
   test('that cannot limit CPU runs the container with its other limits', async () => {
     const sandbox = sandboxOf();
     let refusals = 0;
