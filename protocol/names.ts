@@ -12,13 +12,8 @@ export const HOLDINGS_QUERY = 'holdings';
 export const RECORD_QUERY = 'record';
 /** How a query fails that has only to be sent again. */
 export const LATE_QUERY = 'The workflow was about to change. Send the query again.';
-/** A query's name, from a client that has seen the run with this many events and no workflow task to come. */
-export const settledQueryOf = (name: string, historyLength: number) => `settled:${historyLength}:${name}`;
-
-export function parseQueryName(given: string): { name: string; settledLength: number } {
-  const [, length = 0, name = given] = /^settled:(\d+):(.*)$/s.exec(given) ?? [];
-  return { name, settledLength: Number(length) };
-}
+/** A query's name may start with this, as in 0.1.0. It makes no difference. */
+export const ENDED_RUN_QUERY = /^ended:/;
 /** Stands in for a signal that could not be decoded. Its argument is that signal's name. */
 export const UNREADABLE_SIGNAL = 'dwsUnreadable';
 /** Wakes a run that an earlier release started, so that it continues as new in today's code. */

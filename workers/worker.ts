@@ -13,6 +13,7 @@ import { createBackends } from './backends.js';
 import { connect, deploymentId } from './connection.js';
 import { openGateway } from './gateway/index.js';
 import { loadHostId } from './host-id.js';
+import { QueryCheckingWorker } from './late-queries.js';
 import { modelAccess } from './models.js';
 import { openMonitor } from './monitor/index.js';
 import { watchForSilentHosts } from './monitor/silent-hosts.js';
@@ -128,7 +129,7 @@ async function assemble(
   } as const;
   const withGateway = gateway?.identity ?? identity;
   const workers = [
-    await Worker.create({
+    await QueryCheckingWorker.create({
       ...common,
       ...(await workflowCode(dataConverter)),
       taskQueue,

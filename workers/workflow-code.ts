@@ -40,7 +40,6 @@ export async function bundleWorkflows({
       devtool: 'inline-nosources-source-map',
     }),
     workflowInterceptorModules: [
-      require.resolve('#workflows/late-queries'),
       require.resolve('#workflows/task-boundaries'),
       // It judges payloads by the default converter.
       ...(payloadConverterPath ? [] : [require.resolve('#workflows/unreadable-signals')]),

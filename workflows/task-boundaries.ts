@@ -1,7 +1,6 @@
-// A workflow task that handles an event and writes no command misleads a replay in two ways.
-// - After another such task, the SDK merges it with the task of a following update. A worker that replays the history to
-//   take that update sees the event after it, and at its time. No later replay does, so the workflow is stuck for good.
-// - At the end of a history, it looks unfinished to `late-queries.ts`, which then refuses the queries of Temporal's tools.
+// A workflow task that handles an event and writes no command misleads a replay. After another such task, the SDK merges
+// it with the task of a following update. A worker that replays the history to take that update sees the event after it,
+// and at its time. No later replay does, so the workflow is stuck for good.
 // Such a task therefore writes a command that changes nothing.
 import { defaultPayloadConverter } from '@temporalio/common';
 import { workflowInfo, type ConcludeActivationInput, type WorkflowInterceptors } from '@temporalio/workflow';

@@ -27,7 +27,7 @@ export function createOperatorActivities(searchAttributes: SearchAttributes): Op
         const handle = latest && client.workflow.getHandle(workflowId, latest.runId);
         if (!handle || (await handle.describe()).status.name === 'CONTINUED_AS_NEW')
           throw new Error('The run that the Reset ended is not listed.');
-        return query(client, handle, RECORD_QUERY);
+        return query(handle, RECORD_QUERY);
       });
     },
   };

@@ -43,7 +43,7 @@ export async function listBatches(session: Session): Promise<BatchSummary[]> {
 
   async function ask(batch: BatchSummary): Promise<void> {
     const handle = client.workflow.getHandle(batchWorkflowIdOf(batch.id));
-    batch.status = await query<BatchStatus>(client, handle, STATUS_QUERY);
+    batch.status = await query<BatchStatus>(handle, STATUS_QUERY);
   }
   for (let at = 0; at < batches.length; at += ASKED_AT_ONCE) {
     const some = batches.slice(at, at + ASKED_AT_ONCE);

@@ -188,7 +188,7 @@ export class Batch {
   /** A workflow that has ended still answers queries, with what is no longer true. */
   private async query<Reply>(name: string, asking: Asking = {}, ...args: unknown[]): Promise<Reply> {
     await this.identity(asking);
-    return this.ask(() => query<Reply>(this.session.client, this.handle, name, ...args), asking);
+    return this.ask(() => query<Reply>(this.handle, name, ...args), asking);
   }
 
   private async ask<T>(request: () => Promise<T>, asking: Asking = {}): Promise<T> {

@@ -57,7 +57,7 @@ export class TaskWorkflow {
   }
 
   progress(cursor: number, asking?: Asking): Promise<StreamProgress> {
-    return this.ask(() => query(this.channel.session.client, this.handle, EVENTS_QUERY, cursor), asking);
+    return this.ask(() => query(this.handle, EVENTS_QUERY, cursor), asking);
   }
 
   async result(): Promise<TaskResult> {

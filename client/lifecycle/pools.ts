@@ -58,5 +58,5 @@ export async function listPools(session: Session): Promise<Pool[]> {
 function statusOf(session: Session, workflowId: string): Promise<PoolStatus> {
   const { client } = session;
   const handle = client.workflow.getHandle(workflowId);
-  return ask(session, workflowId, () => query<PoolStatus>(client, handle, STATUS_QUERY));
+  return ask(session, workflowId, () => query<PoolStatus>(handle, STATUS_QUERY));
 }

@@ -99,12 +99,7 @@ export class Channel {
   async knownStatus(): Promise<WorkspaceStatus> {
     const { route, ...status } = await this.watched<RoutedStatus>(async ({ signal }) => {
       const last = await this.lastStatus(signal);
-      return (
-        last ??
-        this.persist(signal, () =>
-          query<RoutedStatus>(this.session.client, this.handle, STATUS_QUERY, WITH_ROUTE),
-        )
-      );
+      return last ?? this.persist(signal, () => query<RoutedStatus>(this.handle, STATUS_QUERY, WITH_ROUTE));
     });
     if (status.state === 'new') throw refusal(this.id, 'new', (status.outage ?? status.lastError)?.message);
     return route ? withoutEndedCalls(this.session.gateways, status, route) : status;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { WorkflowUpdateFailedError } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
 import { query } from '../../client/temporal/query.js';
 import { workflowCode } from '../../dist/workers/workflow-code.js';
@@ -59,8 +60,24 @@ test('a new worker answers queries about workflows whose last task had nothing t
 
   await rig.restartWorkers('SIGTERM');
   expect(await workspace.query('status')).toMatchObject({ state: 'ready' });
-  expect(await query(rig.temporal, host, '__temporal_workflow_metadata')).toBeDefined();
+  expect(await host.query('__temporal_workflow_metadata')).toBeDefined();
   await host.terminate();
+});
+
+test('a new worker answers a query after an event that calls for no task', async () => {
+  const handle = rig.handleOf(await rig.open());
+  await rig.temporal.workflowService.updateWorkflowExecutionOptions({
+    namespace: 'default',
+    workflowExecution: { workflowId: handle.workflowId },
+    workflowExecutionOptions: { priority: { priorityKey: 2 } },
+    updateMask: { paths: ['priority'] },
+  });
+  expect(
+    (await handle.fetchHistory()).events.at(-1).workflowExecutionOptionsUpdatedEventAttributes,
+  ).toBeTruthy();
+
+  await rig.restartWorkers('SIGTERM');
+  expect(await handle.query('status')).toMatchObject({ state: 'ready' });
 });
 
 test('a workflow that was terminated before it saw its last event still answers queries', async () => {
@@ -70,5 +87,26 @@ test('a workflow that was terminated before it saw its last event still answers 
   await handle.terminate();
 
   await rig.startWorker();
-  expect(await query(rig.temporal, handle, 'status')).toMatchObject({ backend: 'local' });
+  for (const name of ['status', 'ended:status'])
+    expect(await handle.query(name)).toMatchObject({ backend: 'local' });
+});
+
+test('a query that meets the task of a refused update does not make its worker miss the next event', async () => {
+  await rig.workers[0].kill('SIGTERM');
+  await rig.startWorker({ cachedWorkflows: 10 });
+  const handles = [];
+  while (handles.length < 12) handles.push(rig.handleOf(await rig.open()));
+
+  // Temporal drops such a task, and gives its event ids out again. A workflow has left the cache by its next turn, and
+  // in about one turn of four, the query is replayed after the task.
+  for (let round = 0; round < 4; round++) {
+    const [signal, state] = round % 2 === 0 ? ['pause', 'paused'] : ['resume', 'ready'];
+    for (const handle of handles) {
+      const asked = query(handle, 'status');
+      await expect(handle.executeUpdate('callTool')).rejects.toThrow(WorkflowUpdateFailedError);
+      await asked;
+      await handle.signal(signal);
+      await until(async () => (await query(handle, 'status')).state === state, 30_000);
+    }
+  }
 });

@@ -113,13 +113,6 @@ export async function describeHanging({ rig, services }) {
   return `Left hanging: ${JSON.stringify(job).slice(0, 300)}. See ${file}.`;
 }
 
-/**
- * A rare failure of a task that writes nothing, and whose retry starts afresh. If the history itself were at fault, it
- * would not replay. The likely cause, which is not proven: Temporal gives the event ids of an update's task out again
- * if it drops that task, and a worker may still have the dropped one in memory.
- */
-const MISSED_UPDATE = /No command scheduled for event .*UpdateAccepted/;
-
 /** Replays every history, and counts the workflow tasks that failed or timed out, by cause. */
 export async function replayAll({ rig }) {
   const [problems, setbacks, byRun] = [[], {}, new Map()];
@@ -133,7 +126,7 @@ export async function replayAll({ rig }) {
           ? 'timed out'
           : failed && (failed.failure?.message?.slice(0, 200) ?? `cause ${failed.cause}`);
         if (cause) setbacks[cause] = (setbacks[cause] ?? 0) + 1;
-        if (/nondeterminism/i.test(cause) && !MISSED_UPDATE.test(cause))
+        if (/nondeterminism|workflow machines/i.test(cause))
           problems.push(`${saveHistory(one.history)} has: ${cause}`);
       }
       if (Buffer.from(History.encode(one.history).finish()).includes(TOKEN))
