@@ -9,6 +9,8 @@ process.title = 'machine-agent';
 /** The request's body is the command's input. Each line of the response is one event. */
 function run(request, response) {
   const { argv, env, cwd } = JSON.parse(new URL(request.url, 'http://agent').searchParams.get('command'));
+  // The caller hangs up. If this side did, the end of a large request could fail with EPIPE, and take the reply with it.
+  response.setHeader('connection', 'keep-alive');
   const emit = (event) => response.write(`${JSON.stringify(event)}\n`);
   const child = spawn(argv[0], argv.slice(1), { cwd, env: { ...process.env, ...env }, detached: true });
   emit({ pid: child.pid });
@@ -29,6 +31,6 @@ function dial(request, outer) {
 }
 
 http
-  .createServer({ requestTimeout: 0, maxHeaderSize: 2 ** 20 }, run)
+  .createServer({ requestTimeout: 0, keepAliveTimeout: 0, maxHeaderSize: 2 ** 20 }, run)
   .on('connect', dial)
   .listen('/run/machine/agent.sock', () => console.log('ready'));
