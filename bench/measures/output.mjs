@@ -49,11 +49,13 @@ const measureOutput = (gateway) => () =>
 export const output = measureOutput(true);
 export const outputWithoutGateway = measureOutput(false);
 
-export const burst = () =>
+/** Each client has a connection of its own, or they share a `Client` that retries as Temporal's SDK does. */
+const measureBurst = (ownConnections) => () =>
   withStack(async ({ open, temporal, env }) => {
-    const ws = await open(local);
-    const connect = () => Workspaces.connect({ client: temporal, gateway: { key: env.DWS_GATEWAY_KEY } });
-    const clients = await Promise.all([1, 2, 3, 4].map(connect));
+    const way = ownConnections ? { address: env.TEMPORAL_ADDRESS } : { client: temporal };
+    const connect = () => Workspaces.connect({ ...way, gateway: { key: env.DWS_GATEWAY_KEY } });
+    const [asker, ...clients] = await Promise.all([1, 2, 3, 4, 5].map(connect));
+    const ws = asker.get((await open(local)).id);
     const command = 'for n in $(seq 8); do echo $n; sleep 1; done';
     let over = false;
     const calls = Promise.all(
@@ -64,6 +66,10 @@ export const burst = () =>
     const times = [];
     for (; !over; await sleep(100)) times.push(await timed(() => ws.status()));
     await calls;
+    await Promise.all([asker, ...clients].map((client) => client.disconnect()));
     report('`status` beside 160 streamed commands, median', { ours: percentile(times, 0.5) });
     report(`The same, worst of ${times.length}`, { ours: Math.max(...times), target: ['<=', 1000] });
   });
+
+export const burst = measureBurst(false);
+export const burstOnOwnConnections = measureBurst(true);

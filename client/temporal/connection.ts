@@ -4,12 +4,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { errnoOf } from '../../protocol/errors.js';
 import type { ConnectOptions } from '../connect.js';
-import { isThrottled, toWorkspaceError } from './errors.js';
+import { isBehindQuery, isThrottled, toWorkspaceError } from './errors.js';
 import type { Lookout } from './lookout.js';
 import { temporalSettings, unreachable } from './settings.js';
 
 export const OUTAGE_TIMEOUT_MS = 20_000;
 const RETRY_MS = 500;
+const QUERY_RETRY_MS = 40;
 
 type Interceptor = ReturnType<typeof makeGrpcRetryInterceptor>;
 
@@ -54,13 +55,19 @@ async function nothingListensAt(address: string): Promise<boolean> {
     .finally(() => socket.destroy());
 }
 
-/** Temporal's own retries, with two changes: the lookout hears of each refusal, and none goes to a closed connection. */
+/**
+ * Temporal's own retries, with three changes: the lookout hears of each refusal, none goes to a closed connection, and a
+ * query does not wait seconds for a workflow task that takes a moment.
+ */
 function retrying(lookout: Lookout, closed: AbortSignal): Interceptor {
   const usual = defaultGrpcRetryOptions();
+  const errorOf = (status: { details: string }) => Object.assign(new Error(status.details), status);
   const interceptor = makeGrpcRetryInterceptor({
     ...usual,
+    delayFunction: (attempt, status) =>
+      isBehindQuery(errorOf(status)) ? attempt * QUERY_RETRY_MS : usual.delayFunction(attempt, status),
     retryableDecider(attempt, status) {
-      lookout.noteRefusal(Object.assign(new Error(status.details), status));
+      lookout.noteRefusal(errorOf(status));
       return !closed.aborted && usual.retryableDecider(attempt, status);
     },
   });

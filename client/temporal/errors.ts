@@ -50,6 +50,11 @@ export function isThrottled(error: unknown): boolean {
   return grpc?.code === 8 && !/in-flight|busy|buffer|closing|total number/i.test(grpc.details);
 }
 
+/** Whether a query was refused since another waits for the workflow's task. The server lets only one wait. */
+export function isBehindQuery(error: unknown): boolean {
+  return grpcErrorOf(error)?.details.includes('query buffer is full') ?? false;
+}
+
 export function throttled(address: string, cause?: unknown): WorkspaceError {
   return new WorkspaceError(
     'server_unavailable',
