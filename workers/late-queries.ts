@@ -14,6 +14,8 @@ import { ENDED_RUN_QUERY, LATE_QUERY } from '../protocol/names.js';
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 type Handle = Worker['handleActivation'];
 
+const Completion = coresdk.workflow_completion.WorkflowActivationCompletion;
+
 /** The id of a query that comes by itself. The others come with a workflow task, and are answered at its end. */
 const LONE_QUERY = 'legacy_query';
 /** A run cannot get far while its worker holds a query. */
@@ -35,17 +37,24 @@ export class QueryCheckingWorker extends Worker {
     if (workflow && client && isLone && this.settledAt.get(workflow) !== historyLength) {
       const message = await objection(client, workflow.info.workflowId, runId, historyLength);
       if (message !== undefined) {
-        const { WorkflowActivationCompletion: Completion } = coresdk.workflow_completion;
         const completion = Completion.encodeDelimited({ runId, failed: { failure: { message } } }).finish();
         return { state: workflow, output: { close: false, completion } };
       }
       this.settledAt.set(workflow, historyLength);
     }
-    // Temporal never drops a task with new events, and if the task fails, the workflow leaves memory.
-    if (workflow && !isReplaying && jobs.some((job) => !job.doUpdate))
-      this.settledAt.set(workflow, historyLength);
-    return super.handleActivation(workflow, input);
+
+    // A task that this worker runs is finished before its next query. If it fails, the workflow leaves memory.
+    const hasEvents = jobs.some((job) => !job.doUpdate);
+    const handled = await super.handleActivation(workflow, input);
+    if (handled.state && !isReplaying && (hasEvents || acceptsUpdate(handled.output.completion)))
+      this.settledAt.set(handled.state, historyLength);
+    return handled;
   }
+}
+
+function acceptsUpdate(completion?: Uint8Array): boolean {
+  const commands = completion && Completion.decodeDelimited(completion).successful?.commands;
+  return commands?.some(({ updateResponse }) => updateResponse?.accepted) ?? false;
 }
 
 /** Why a query must not be answered after `seen` events, if it must not. */

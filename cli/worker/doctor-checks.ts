@@ -4,6 +4,7 @@ import { mkdir, mkdtemp, rmdir } from 'node:fs/promises';
 import path from 'node:path';
 import type { Session } from '../../client/session.js';
 import { toWorkspaceError } from '../../client/temporal/errors.js';
+import { query } from '../../client/temporal/query.js';
 import { usableSearchAttributes } from '../../client/temporal/search-attributes.js';
 import { quoteForShell } from '../../common/text.js';
 import { messageOf } from '../../protocol/errors.js';
@@ -57,7 +58,7 @@ export async function checkWorker({ client, taskQueue }: Session): Promise<strin
     workflowExecutionTimeout: '1m',
   });
   try {
-    await client.withDeadline(Date.now() + ANSWER_MS, () => probe.query(STATUS_QUERY));
+    await client.withDeadline(Date.now() + ANSWER_MS, () => query(probe, STATUS_QUERY));
     return `answers on the task queue "${taskQueue}"`;
   } catch (cause) {
     throw new Error(

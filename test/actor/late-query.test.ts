@@ -5,6 +5,7 @@ import { WorkflowUpdateFailedError } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
 import { query } from '../../client/temporal/query.js';
 import { workflowCode } from '../../dist/workers/workflow-code.js';
+import { WORKSPACE_WORKFLOW, workflowIdOf } from '../../protocol/names.js';
 import { HOST_WATCH_WORKFLOW } from '../../protocol/workspace/hosts.js';
 import { awaitFile, sh, useRig } from '../support/rig.js';
 import { until } from '../support/until.js';
@@ -42,6 +43,29 @@ test('a call that a new worker takes after two tasks with nothing to write leave
   await rig.restartWorkers('SIGTERM');
   expect(await sh(ws, 'echo after')).toBe('after\n');
   await Worker.runReplayHistory(await workflowCode({}), await handle.fetchHistory(), handle.workflowId);
+});
+
+test('a worker answers the first query after each kind of task that it has run itself', async () => {
+  const ws = await rig.open();
+  const handle = rig.handleOf(ws);
+  const unopened = await rig.temporal.workflow.start(WORKSPACE_WORKFLOW, {
+    taskQueue: rig.taskQueue,
+    workflowId: workflowIdOf(randomUUID()),
+  });
+  await until(async () => !(await unopened.describe()).raw.pendingWorkflowTask);
+  expect(await unopened.query('status')).toMatchObject({ state: 'new' });
+  await unopened.terminate();
+
+  const steps = [
+    () => sh(ws, 'true'),
+    () => sh(ws, 'true'),
+    () => expect(handle.executeUpdate('callTool')).rejects.toThrow(WorkflowUpdateFailedError),
+    () => handle.signal('padding'),
+  ];
+  for (const step of steps) {
+    await step();
+    expect(await handle.query('status')).toMatchObject({ state: 'ready' });
+  }
 });
 
 test('a new worker answers queries about workflows whose last task had nothing to write', async () => {
