@@ -4,7 +4,7 @@ import type { Container } from './container.js';
 import { runScript } from './run-script.js';
 
 // Root has no capabilities in such a container. It cannot give a directory away, so it opens it to all.
-// Podman has given the volume to the user already.
+// The user may own the volume already: Podman sees to that, and so does the repair below.
 // Only root can write the marker. So this does its work before the agent's first command, and never after.
 const ADD_USER = `
 set -e
@@ -34,7 +34,7 @@ export async function addUser(container: Container, found: Docker.ContainerInspe
   let output = await container.run(command);
   if (output === 'foreign') {
     // hostWorkdir has changed owner since the keeper last ran.
-    const script = `chown -hR ${user} ${STATE_DIR} && chown ${ROOT} ${STATE_DIR}`;
+    const script = `chown -hR ${user} ${STATE_DIR}`;
     const grants = { VolumesFrom: [found.Id], CapAdd: ['CHOWN', 'DAC_OVERRIDE'] };
     output = `${await runScript(container.engine, { image: found.Image, script, grants }, container.step)}\n${await container.run(command)}`;
   }
