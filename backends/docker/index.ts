@@ -163,7 +163,12 @@ class DockerBackend implements Backend<DockerSpec> {
     // Podman drops the labels of a volume that it makes for a mount, and garbage collection needs them.
     if (hostWorkdir !== undefined && facts.podman) {
       const volume = { Name: stateVolumeOf(sandbox), Labels: labelsOf(sandbox) };
-      await engine.call(step, (docker, abortSignal) => docker.createVolume({ ...volume, abortSignal }));
+      try {
+        await engine.call(step, (docker, abortSignal) => docker.createVolume({ ...volume, abortSignal }));
+      } catch (error) {
+        // Podman takes a repeat, unless a rival makes the volume at that very moment.
+        if (!isRefusal(error) || !error.reason.endsWith('volume already exists')) throw error;
+      }
     }
     return createContainer(container, sandbox, { image, user, labels: labelsOf(sandbox) });
   }

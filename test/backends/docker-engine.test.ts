@@ -196,6 +196,16 @@ describeDocker('a troubled engine', () => {
     expect(intercept).toHaveReturnedWith(refusing(500, why));
   });
 
+  test('that is Podman may say that a rival has just made the volume', async () => {
+    const sandbox = sandboxOf({ hostWorkdir: await directory() });
+    const taken = refusing(500, 'volume with name state already exists: volume already exists');
+    const intercept = jest.fn((request) => request.startsWith('POST /volumes/create') && taken);
+
+    await (await describedAs({ BuildahVersion: '1.43.1' }, intercept)).open(sandbox, step, anew);
+    expect(intercept).toHaveReturnedWith(taken);
+    expect(await statusOf(sandbox)).toBe('running');
+  });
+
   test('that cannot limit CPU runs the container with its other limits', async () => {
     const sandbox = sandboxOf();
     let refusals = 0;
